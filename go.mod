@@ -1,0 +1,3 @@
+module github.com/gorun-gpu/gorun
+
+go 1.25.0

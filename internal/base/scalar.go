@@ -1,0 +1,168 @@
+package base
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+)
+
+// PutFloat writes v into dst as one little-endian element. A float type rounds
+// to nearest but refuses a finite value that would become infinite. An integer
+// type refuses a fraction and a value out of its range.
+func (t DType) PutFloat(dst []byte, v float64) error {
+	var bits uint64
+	overflows := false
+	switch t {
+	case F32:
+		bits = uint64(math.Float32bits(float32(v)))
+		overflows = bits&0x7fffffff == 0x7f800000
+	case F64:
+		bits = math.Float64bits(v)
+	case F16:
+		bits = uint64(F16Bits(v))
+		overflows = bits&0x7fff == 0x7c00
+	case BF16:
+		bits = uint64(BF16Bits(v))
+		overflows = bits&0x7fff == 0x7f80
+	default:
+		switch {
+		case v != math.Trunc(v) || v < -0x1p63 || v >= 0x1p64:
+			return t.rangeError(FormatNumber(v))
+		case v < 0:
+			return t.PutInt(dst, int64(v))
+		default:
+			return t.PutUint(dst, uint64(v))
+		}
+	}
+	if overflows && !math.IsInf(v, 0) {
+		return t.rangeError(FormatNumber(v))
+	}
+	t.PutBits(dst, bits)
+	return nil
+}
+
+// PutInt is PutFloat for a signed integer, with no rounding on the way.
+func (t DType) PutInt(dst []byte, v int64) error {
+	if t.IsFloat() {
+		return t.PutFloat(dst, float64(v))
+	}
+	if lo, hi := t.IntRange(); v < lo || v > 0 && uint64(v) > hi {
+		return t.rangeError(strconv.FormatInt(v, 10))
+	}
+	t.PutBits(dst, uint64(v))
+	return nil
+}
+
+// PutUint is PutFloat for an unsigned integer, with no rounding on the way.
+func (t DType) PutUint(dst []byte, v uint64) error {
+	if t.IsFloat() {
+		return t.PutFloat(dst, float64(v))
+	}
+	if _, hi := t.IntRange(); v > hi {
+		return t.rangeError(strconv.FormatUint(v, 10))
+	}
+	t.PutBits(dst, v)
+	return nil
+}
+
+// PutBits writes the low bytes of bits into dst as one element.
+func (t DType) PutBits(dst []byte, bits uint64) {
+	switch t.Size() {
+	case 1:
+		dst[0] = byte(bits)
+	case 2:
+		binary.LittleEndian.PutUint16(dst, uint16(bits))
+	case 4:
+		binary.LittleEndian.PutUint32(dst, uint32(bits))
+	default:
+		binary.LittleEndian.PutUint64(dst, bits)
+	}
+}
+
+// Bits reads one element from src, extended to 64 bits: with its sign for a
+// signed integer type, with zeros otherwise.
+func (t DType) Bits(src []byte) uint64 {
+	switch t {
+	case I8:
+		return uint64(int8(src[0]))
+	case U8:
+		return uint64(src[0])
+	case I16:
+		return uint64(int16(binary.LittleEndian.Uint16(src)))
+	case U16, F16, BF16:
+		return uint64(binary.LittleEndian.Uint16(src))
+	case I32:
+		return uint64(int32(binary.LittleEndian.Uint32(src)))
+	case U32, F32:
+		return uint64(binary.LittleEndian.Uint32(src))
+	default:
+		return binary.LittleEndian.Uint64(src)
+	}
+}
+
+// Float reads one element from src. It refuses a 64-bit integer that a float64
+// cannot hold exactly, and then also returns the nearest value.
+func (t DType) Float(src []byte) (float64, error) {
+	bits := t.Bits(src)
+	switch t {
+	case F16:
+		return float64(F16Value(uint16(bits))), nil
+	case BF16:
+		return float64(BF16Value(uint16(bits))), nil
+	case F32:
+		return float64(math.Float32frombits(uint32(bits))), nil
+	case F64:
+		return math.Float64frombits(bits), nil
+	case U64:
+		v := float64(bits)
+		if v >= 0x1p64 || uint64(v) != bits {
+			return v, inexact(strconv.FormatUint(bits, 10))
+		}
+		return v, nil
+	default:
+		v := float64(int64(bits))
+		if v >= 0x1p63 || int64(v) != int64(bits) {
+			return v, inexact(strconv.FormatInt(int64(bits), 10))
+		}
+		return v, nil
+	}
+}
+
+// IntRange returns the least and the greatest value of an integer type.
+func (t DType) IntRange() (lo int64, hi uint64) {
+	hi = math.MaxUint64 >> (64 - 8*t.Size())
+	if t.IsSigned() {
+		return -int64(hi>>1) - 1, hi >> 1
+	}
+	return 0, hi
+}
+
+// FormatNumber writes v for a message: whole numbers in full, and others with
+// the fewest digits that tell them apart.
+func FormatNumber(v float64) string {
+	switch {
+	case v != v:
+		return "nan"
+	case math.IsInf(v, 1):
+		return "inf"
+	case math.IsInf(v, -1):
+		return "-inf"
+	case v == math.Trunc(v) && math.Abs(v) < 1e20:
+		return strconv.FormatFloat(v, 'f', 0, 64)
+	default:
+		return strconv.FormatFloat(v, 'g', -1, 64)
+	}
+}
+
+func (t DType) rangeError(got string) error {
+	if t.IsFloat() {
+		largest := map[DType]string{F16: "65504", BF16: "3.39e+38", F32: "3.4028235e+38"}[t]
+		return Invalidf("got %s, want an %s (at most %s in magnitude)", got, t, largest)
+	}
+	lo, hi := t.IntRange()
+	return Invalidf("got %s, want a whole number from %d to %d (%s)", got, lo, hi, t)
+}
+
+func inexact(value string) error {
+	return Invalidf("the value %s cannot be held exactly by a 64-bit float; read it as bytes or through a u32 view", value)
+}

@@ -1,0 +1,68 @@
+package driver
+
+// Card describes a device as its API lists it.
+type Card struct {
+	Name string
+	// UUID is "GPU-" (or "MIG-") and 8-4-4-4-12 lower-case hex digits.
+	UUID     string
+	Driver   string // name and version, for reports and cache keys
+	NVIDIA   bool
+	Software bool
+	Memory   int64 // in all
+	// Units counts multiprocessors or cores; 0 where the API does not tell.
+	Units int
+	// Arch is CUDA's compute capability, as 90 for sm_90.
+	Arch int
+	// Version is the newest CUDA that the driver supports, as 13000 for 13.0, or
+	// the newest SPIR-V that the device takes, as 0x10500 for 1.5.
+	Version int
+	// Mode is "immediate" or "deferred".
+	Mode     string
+	Features Features
+	// Capabilities lists, for Vulkan, the SPIR-V capabilities that a module may
+	// declare on this device, and Extensions the SPIR-V extensions.
+	Capabilities []uint32
+	Extensions   []string
+	Limits       Limits
+	// Batch is how many commands are best queued between two signals, and
+	// InFlight how many may be unfinished before Submit could block.
+	Batch, InFlight int
+}
+
+// Features is the set of a device's optional abilities, by the names below.
+type Features map[string]bool
+
+// The features, as scripts see them.
+const (
+	FeatureF16        = "f16"  // 16-bit floats in buffers
+	FeatureBF16       = "bf16" // likewise
+	FeatureF64        = "f64"
+	FeatureI8         = "i8"  // 8-bit integers in buffers
+	FeatureI16        = "i16" // 16-bit integers in buffers
+	FeatureI64        = "i64"
+	FeatureSubgroups  = "subgroups"  // with arithmetic, in compute kernels
+	FeatureAtomicF32  = "atomic_f32" // a native add, on buffers and shared memory
+	FeatureCoopMatrix = "cooperative_matrix"
+	FeatureP2P        = "p2p" // memory can be exported and imported
+	FeaturePartitions = "partitions"
+	FeatureTimestamps = "timestamps"
+)
+
+// Limits are what a command must keep to.
+type Limits struct {
+	Grid          [3]int // groups along each axis
+	Block         [3]int // threads of a group along each axis
+	Threads       int    // threads of a group in all
+	Shared        int    // bytes of shared memory for a group, declared and dynamic
+	StaticShared  int    // of which declared in the kernel
+	ArgBytes      int    // CUDA's parameters, or Vulkan's push constants
+	Buffers       int    // storage buffers of one kernel
+	Uniforms      int    // uniform buffers of one kernel
+	Sets          int    // descriptor sets of one kernel
+	BindingRange  int64  // bytes of one storage buffer argument
+	UniformRange  int64  // bytes of one uniform buffer argument
+	BindingAlign  int    // of a storage buffer argument's offset; a power of two
+	UniformAlign  int    // of a uniform buffer argument's offset
+	MaxAllocation int64
+	SubgroupSize  int
+}

@@ -1,0 +1,236 @@
+// Package kernel is the typed intermediate form of a Lua kernel, and the
+// calling convention that every target shares.
+//
+// The form is structured: statements nest, variables are mutable, and
+// expressions are pure and cannot fail. A Kernel is never changed once built.
+package kernel
+
+import "github.com/gorun-gpu/gorun/internal/base"
+
+// Type is the type of a value in a register. Narrow element types widen to I32
+// or F32 when loaded.
+type Type uint8
+
+// The register types.
+const (
+	Bool Type = iota
+	I32
+	U32
+	I64
+	U64
+	F32
+	F64
+)
+
+// String returns the type's name in kernels.
+func (t Type) String() string {
+	return [...]string{"boolean", "i32", "u32", "i64", "u64", "f32", "f64"}[t]
+}
+
+// IsFloat reports whether t is F32 or F64.
+func (t Type) IsFloat() bool { return t == F32 || t == F64 }
+
+// IsSigned reports whether t is I32 or I64.
+func (t Type) IsSigned() bool { return t == I32 || t == I64 }
+
+// Is64 reports whether t is 64 bits wide.
+func (t Type) Is64() bool { return t == I64 || t == U64 || t == F64 }
+
+// Register returns the type that an element of t has once loaded.
+func Register(t base.DType) Type {
+	switch t {
+	case base.U32:
+		return U32
+	case base.I64:
+		return I64
+	case base.U64:
+		return U64
+	case base.F16, base.BF16, base.F32:
+		return F32
+	case base.F64:
+		return F64
+	default:
+		return I32
+	}
+}
+
+// Kernel is one compiled function.
+type Kernel struct {
+	Name   string
+	Params []Param
+	// Vars and Memories list all that Body names; an item's ID is its index.
+	Vars     []*Var
+	Memories []*Memory
+	Body     []Stmt
+	// Sites are the places in the source that a fault can name.
+	Sites []Site
+	// Block is the group size that the kernel was specialized for. It is zero
+	// before that; targets take only specialized kernels.
+	Block [3]int
+}
+
+// Param is one parameter: a scalar of Type, or a buffer of Type when Memory is
+// set.
+type Param struct {
+	Name   string
+	Type   base.DType
+	Memory *Memory
+}
+
+// Var is a per-thread variable. It is assigned before it is read, on every path.
+type Var struct {
+	ID   int
+	Name string
+	Type Type
+}
+
+// Space says where a Memory lives.
+type Space uint8
+
+// The spaces.
+const (
+	Global  Space = iota // a buffer parameter; two may be the same bytes
+	Shared               // one copy for each group, undefined at first
+	Private              // one copy for each thread, undefined at first
+)
+
+// Memory is something that a kernel indexes.
+type Memory struct {
+	ID    int
+	Name  string
+	Space Space
+	Elem  base.DType
+	Param int // Global: the index in Kernel.Params
+	Len   int // Shared and Private: the number of elements
+	// ReadOnly is set for a buffer that is declared const or never written.
+	ReadOnly bool
+}
+
+// Site is a place in the source.
+type Site struct {
+	File string
+	Line int
+	// Memory is the name of what is indexed there; empty for a barrier.
+	Memory string
+}
+
+// Stmt is a pointer to one of the statement types below.
+type Stmt interface{ stmt() }
+
+// Access names an element. When Checked, an Index outside the memory is
+// reported as a fault, a store or atomic is dropped, and the value read is 0.
+type Access struct {
+	Memory  *Memory
+	Index   *Expr // of any integer type
+	Checked bool
+	Site    int // index in Kernel.Sites
+}
+
+// Assign sets a variable to a value of its type.
+type Assign struct {
+	Dst   *Var
+	Value *Expr
+}
+
+// Load reads len(Dst) adjacent elements, each widened to Register(Elem). The
+// count is 1, 2 or 4. Above 1 the kernel's author promises that the address is
+// a multiple of that many elements, and the check covers them all at once.
+type Load struct {
+	Access
+	Dst []*Var
+}
+
+// Store writes adjacent elements, under Load's rules. Each value has the type
+// Register(Elem): a narrow integer keeps the low bits, and a narrow float is
+// rounded to nearest even.
+type Store struct {
+	Access
+	Values []*Expr
+}
+
+// Combine names the operation of an Atomic or a Group.
+type Combine uint8
+
+// The combining operations.
+const (
+	CombineAdd Combine = iota
+	CombineMin
+	CombineMax
+	CombineExchange // Atomic only
+	CombineCAS      // Atomic only: stores Value where the element equals Compare
+	CombineScan     // Group only: inclusive sum in order of x, then y, then z
+)
+
+// Atomic updates an I32 or U32 element of Global or Shared memory, or adds to
+// an F32 one, with relaxed order. Dst, which may be nil, gets the old value.
+type Atomic struct {
+	Access
+	Op             Combine
+	Dst            *Var
+	Value, Compare *Expr
+}
+
+// Group combines a value of any number type over the whole group, whatever the
+// group's size. It does not order memory accesses.
+type Group struct {
+	Op    Combine
+	Dst   *Var
+	Value *Expr
+	Site  int
+}
+
+// Barrier waits for the whole group and orders its Shared and Global accesses.
+type Barrier struct{ Site int }
+
+// If branches on a Bool.
+type If struct {
+	Cond       *Expr
+	Then, Else []Stmt
+}
+
+// Loop repeats Body until a Break or a Return.
+type Loop struct{ Body []Stmt }
+
+// For is Lua's numeric loop. From, To and Step have Var's type and are
+// evaluated once, and Body does not assign Var. Specializing unrolls it or
+// turns it into a Loop, so targets never meet one.
+type For struct {
+	Var            *Var
+	From, To, Step *Expr
+	Body           []Stmt
+}
+
+// Break leaves the innermost Loop or For. It is the last statement of its list.
+type Break struct{}
+
+// Return ends the thread. It is the last statement of its list.
+type Return struct{}
+
+func (*Assign) stmt()  {}
+func (*Load) stmt()    {}
+func (*Store) stmt()   {}
+func (*Atomic) stmt()  {}
+func (*Group) stmt()   {}
+func (*Barrier) stmt() {}
+func (*If) stmt()      {}
+func (*Loop) stmt()    {}
+func (*For) stmt()     {}
+func (*Break) stmt()   {}
+func (*Return) stmt()  {}
+
+// Walk calls visit for each statement in order, a statement before those that
+// it contains.
+func Walk(body []Stmt, visit func(Stmt)) {
+	for _, s := range body {
+		visit(s)
+		switch s := s.(type) {
+		case *If:
+			Walk(s.Then, visit)
+			Walk(s.Else, visit)
+		case *Loop:
+			Walk(s.Body, visit)
+		case *For:
+			Walk(s.Body, visit)
+		}
+	}
+}
