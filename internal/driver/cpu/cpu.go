@@ -1,0 +1,137 @@
+// Package cpu is the back end that runs Lua kernels on the host's cores. It is
+// pure Go, and the reference that the other back ends are compared with.
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/driver/cpu/simt"
+)
+
+const (
+	maxCards = 1024
+	// assumedMemory stands in where the host does not tell how much it has.
+	assumedMemory = 8 << 30
+	sharedBytes   = 256 << 10
+)
+
+// backend is the host. Its cards all draw on the same memory and cores.
+type backend struct {
+	cards     int
+	sanitize  bool
+	memory    int64
+	allocated atomic.Int64
+}
+
+// New returns a back end of Options.CPUDevices cards; zero stands for one.
+func New(o driver.Options) (driver.Backend, error) {
+	if o.CPUDevices < 0 || o.CPUDevices > maxCards {
+		return nil, base.Invalidf("got %d cpu devices, want 1 to %d", o.CPUDevices, maxCards)
+	}
+	total, _ := hostMemory()
+	return &backend{cards: max(o.CPUDevices, 1), sanitize: o.Sanitize, memory: min(total, math.MaxInt)}, nil
+}
+
+func (b *backend) Cards() []driver.Card {
+	cards := make([]driver.Card, b.cards)
+	for i := range cards {
+		cards[i] = driver.Card{
+			Name:     "CPU (" + runtime.GOARCH + ")",
+			UUID:     fmt.Sprintf("GPU-%08x-6370-7500-0000-676f72756e00", 0xc0000000+uint32(i)),
+			Driver:   "gorun " + runtime.Version(),
+			Software: true,
+			Memory:   b.memory,
+			Units:    runtime.GOMAXPROCS(0),
+			Mode:     "immediate",
+			Features: driver.Features{
+				driver.FeatureF16: true, driver.FeatureBF16: true, driver.FeatureF64: true,
+				driver.FeatureI8: true, driver.FeatureI16: true, driver.FeatureI64: true,
+				driver.FeatureSubgroups: true, driver.FeatureAtomicF32: true, driver.FeatureTimestamps: true,
+			},
+			Limits:   b.limits(),
+			Batch:    64,
+			InFlight: 4096,
+		}
+	}
+	return cards
+}
+
+func (b *backend) limits() driver.Limits {
+	return driver.Limits{
+		Grid:          [3]int{math.MaxInt32, math.MaxInt32, math.MaxInt32},
+		Block:         [3]int{simt.MaxThreads, simt.MaxThreads, simt.MaxThreads},
+		Threads:       simt.MaxThreads,
+		Shared:        sharedBytes,
+		StaticShared:  sharedBytes,
+		ArgBytes:      64 << 10,
+		Buffers:       4096,
+		BindingRange:  b.memory,
+		BindingAlign:  1,
+		UniformAlign:  1,
+		MaxAllocation: b.memory,
+		SubgroupSize:  32,
+	}
+}
+
+func (b *backend) FreeMemory(int) (int64, error) {
+	_, free := hostMemory()
+	return max(0, min(free, b.memory-b.allocated.Load())), nil
+}
+
+func (b *backend) Open(int) (driver.Device, error) { return &device{b}, nil }
+
+// device is an open card. It holds nothing of its own, and is never lost.
+type device struct{ host *backend }
+
+func (*device) Import(h driver.Handle) (driver.Memory, error) {
+	closeDescriptor(h.FD)
+	return nil, base.Errorf(base.Unsupported, "the cpu back end cannot import %s memory; copy it with buf:to", h.Backend)
+}
+
+func (*device) Partition([]float64) ([]driver.Partition, error) {
+	return nil, base.Errorf(base.Unsupported, "the cpu back end cannot divide its cores between devices; compute partitions need CUDA")
+}
+
+// Priorities gives CUDA's range, so that one configuration serves both. Go's
+// scheduler has no priorities, so they have no effect.
+func (*device) Priorities() (most, least int) { return -5, 0 }
+
+func (*device) NewStream(driver.Partition, int) (driver.Stream, error) { return newStream(), nil }
+
+func (*device) NewTimer() (driver.Timer, error) { return new(timer), nil }
+
+func (*device) Err() error { return nil }
+
+func (*device) Close() error { return nil }
+
+func (d *device) Load(m *driver.Module) (driver.Program, error) {
+	if m.Format != driver.IR || m.IR == nil {
+		return nil, base.Errorf(base.Unsupported, "the cpu back end runs only Lua kernels, not CUDA, PTX, GLSL or SPIR-V")
+	}
+	code, err := simt.Compile(m.IR, d.host.sanitize)
+	if err != nil {
+		return nil, err
+	}
+	return &program{code}, nil
+}
+
+type program struct{ code *simt.Program }
+
+func (p *program) Limits() (threads, shared int) { return simt.MaxThreads, p.code.SharedBytes() }
+
+func (p *program) Free() { p.code.Release() }
+
+// timer is written by a stream before its counter rises, and read afterwards.
+type timer struct{ at time.Time }
+
+func (t *timer) Since(earlier driver.Timer) (float64, error) {
+	return t.at.Sub(earlier.(*timer).at).Seconds(), nil
+}
+
+func (*timer) Free() {}

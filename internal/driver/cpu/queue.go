@@ -1,0 +1,86 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/driver/cpu/simt"
+)
+
+// The steps that a stream adds to the driver's commands.
+const (
+	opSignal driver.Op = 128 + iota
+	opAwait
+)
+
+// task is the stream's own copy of a command.
+type task struct {
+	op      driver.Op
+	word    uint32
+	grid    [3]uint32
+	buffers []simt.Buffer
+	args    []byte
+	code    *simt.Program
+	timer   *timer
+	nodes   []*task
+	other   *stream
+	// value is the counter's for a signal or a wait, and for other tasks how many
+	// aborts the stream had seen when they were submitted.
+	value uint64
+}
+
+// batch holds tasks and what they point to, in storage that is used again.
+type batch struct {
+	tasks   []task
+	buffers []simt.Buffer
+	args    []byte
+}
+
+// add copies c. When a slice grows, earlier tasks keep its old array.
+func (b *batch) add(c *driver.Command) *task {
+	buffers, args := len(b.buffers), len(b.args)
+	for _, r := range c.Buffers {
+		b.buffers = append(b.buffers, resolve(r))
+	}
+	b.args = append(b.args, c.Args...)
+	b.tasks = append(b.tasks, task{op: c.Op, word: c.Word, grid: c.Grid, buffers: b.buffers[buffers:], args: b.args[args:]})
+	t := &b.tasks[len(b.tasks)-1]
+	switch c.Op {
+	case driver.OpLaunch:
+		t.code = c.Program.(*program).code
+	case driver.OpTimestamp:
+		t.timer = c.Timer.(*timer)
+	case driver.OpGraph:
+		t.nodes = c.Graph.(*graph).nodes
+	}
+	return t
+}
+
+// reset keeps the storage, and lets go of all that it points to.
+func (b *batch) reset() {
+	clear(b.tasks)
+	clear(b.buffers)
+	b.tasks, b.buffers, b.args = b.tasks[:0], b.buffers[:0], b.args[:0]
+}
+
+// graph runs its nodes in order. Neither the list nor a node is ever changed, so
+// a submitted run keeps the version that it saw.
+type graph struct{ nodes []*task }
+
+func (*stream) Record(nodes []driver.Node) (driver.Graph, error) {
+	g := &graph{nodes: make([]*task, len(nodes))}
+	for i := range nodes {
+		g.nodes[i] = new(batch).add(&nodes[i].Command)
+	}
+	return g, nil
+}
+
+func (g *graph) Update(nodes []driver.Node, changed []int) error {
+	g.nodes = slices.Clone(g.nodes)
+	for _, i := range changed {
+		g.nodes[i] = new(batch).add(&nodes[i].Command)
+	}
+	return nil
+}
+
+func (g *graph) Free() { g.nodes = nil }
