@@ -1,0 +1,141 @@
+package config
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"sort"
+	"unicode/utf16"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+const maxFileSize = 256 << 10
+
+// Load returns the defaults with the TOML file at path laid over them. The file
+// holds at most 256 KiB of UTF-8, or of UTF-16 after a byte-order mark. An error
+// names the file and the line; that for a missing file matches fs.ErrNotExist.
+func Load(path string) (Config, error) {
+	text, err := readText(path)
+	if err != nil {
+		return Config{}, base.Invalidf("cannot read the configuration %s: %w", path, err)
+	}
+	cfg, line, err := fromTOML(text)
+	if err != nil {
+		return Config{}, base.Prefix(err, "%s:%d", path, line)
+	}
+	return cfg, nil
+}
+
+// fromTOML also returns the line that its error concerns.
+func fromTOML(text string) (Config, int, error) {
+	doc, err := parseTOML(text)
+	if err != nil {
+		line := 1
+		if at := new(lineError); errors.As(err, &at) {
+			line = at.line
+		}
+		return Config{}, line, err
+	}
+	cfg, err := Default().Apply(doc.settings)
+	if err != nil {
+		return Config{}, doc.lineOf(pathOf(err)), err
+	}
+	return cfg, 0, nil
+}
+
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	switch {
+	case err != nil:
+		return "", errors.Unwrap(err)
+	case len(data) > maxFileSize:
+		return "", base.Invalidf("it is larger than the limit of %s", base.FormatSize(maxFileSize))
+	case bytes.HasPrefix(data, []byte("\xff\xfe")):
+		return decodeUTF16(data[2:], binary.LittleEndian)
+	case bytes.HasPrefix(data, []byte("\xfe\xff")):
+		return decodeUTF16(data[2:], binary.BigEndian)
+	default:
+		return string(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))), nil
+	}
+}
+
+func decodeUTF16(data []byte, order binary.ByteOrder) (string, error) {
+	if len(data)%2 != 0 {
+		return "", base.Invalidf("it ends in the middle of a UTF-16 character")
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units)), nil
+}
+
+// lineError is a fault in TOML text. Its message leaves the line out.
+type lineError struct {
+	line    int
+	message string
+}
+
+func (e *lineError) Error() string { return e.message }
+
+// document is parsed TOML text.
+type document struct {
+	text     string
+	cuts     []cut
+	settings map[string]any
+}
+
+func parseTOML(text string) (*document, error) {
+	cuts, err := scan(text)
+	if err != nil {
+		return nil, err
+	}
+	doc := &document{text: text, cuts: cuts}
+	_, err = toml.Decode(text, &doc.settings)
+	if syntax := (toml.ParseError{}); errors.As(err, &syntax) {
+		return nil, &lineError{max(1, syntax.Position.Line), syntax.Message}
+	}
+	return doc, err
+}
+
+// lineOf returns the line that gives the value at path. The parser tells no
+// positions of entries in lists, so this looks for the shortest run of lines
+// that holds the value.
+func (d *document) lineOf(path []any) int {
+	first := sort.Search(len(d.cuts)-1, func(i int) bool {
+		var head map[string]any
+		_, err := toml.Decode(d.text[:d.cuts[i].offset]+d.cuts[i].closers, &head)
+		return err == nil && holds(head, path)
+	})
+	return d.cuts[first].line
+}
+
+func holds(v any, path []any) bool {
+	for _, step := range path {
+		var found bool
+		switch step := step.(type) {
+		case string:
+			table, _ := asTable(v)
+			v, found = table[step]
+		case int:
+			list, _ := asList(v)
+			if found = step < len(list); found {
+				v = list[step]
+			}
+		}
+		if !found {
+			return false
+		}
+	}
+	return true
+}

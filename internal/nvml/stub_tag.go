@@ -1,0 +1,5 @@
+//go:build cgo && (!linux || nonvml)
+
+package nvml
+
+const leftOutBecause = "which has the tag nonvml; build without it"
