@@ -1,0 +1,150 @@
+package tensorfile
+
+import (
+	"archive/zip"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+const (
+	// maxDeflateRatio is the most that deflate can shrink anything: two bits
+	// stand for 258 bytes.
+	maxDeflateRatio = 1032
+	encryptedFlag   = 1
+)
+
+// member is an array in an archive, whose sizes fit the file.
+type member struct {
+	*zip.File
+	name   string // the tensor's
+	offset int64  // of its stored bytes
+}
+
+func readNPZ(r io.ReaderAt, size int64) ([]Tensor, error) {
+	archive, err := zip.NewReader(r, size)
+	// Names are never used as paths here, so none is insecure.
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		if start := startOf(r, size); !strings.HasPrefix(string(start), "PK") {
+			return nil, errNotA(".npz", start)
+		}
+		return nil, base.Invalidf("the archive is cut short or damaged: %w", err)
+	}
+	members, err := listMembers(archive, size)
+	if err != nil {
+		return nil, err
+	}
+	tensors := make([]Tensor, len(members))
+	for i, m := range members {
+		if tensors[i], err = readNPY(m.open, int64(m.UncompressedSize64)); err != nil {
+			return nil, inTensor(m.name, err)
+		}
+		tensors[i].Name = m.name
+	}
+	// The slow check comes after all the quick ones.
+	for _, m := range members {
+		if err := m.checkInflatedSize(); err != nil {
+			return nil, inTensor(m.name, err)
+		}
+	}
+	return tensors, nil
+}
+
+// listMembers returns the arrays in the order of their bytes. No two share any,
+// so together they inflate to at most maxDeflateRatio times the file.
+func listMembers(archive *zip.Reader, size int64) ([]member, error) {
+	var members []member
+	seen := nameSet{}
+	for _, f := range archive.File {
+		// Archivers add entries for folders, and macOS for its own attributes.
+		if strings.HasSuffix(f.Name, "/") || strings.HasPrefix(f.Name, "__MACOSX/") {
+			continue
+		}
+		m := member{File: f, name: strings.TrimSuffix(f.Name, ".npy")}
+		if err := seen.add(m.name); err != nil {
+			return nil, err
+		}
+		if err := m.locate(size); err != nil {
+			return nil, inTensor(m.name, err)
+		}
+		members = append(members, m)
+	}
+	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.offset, b.offset) })
+	for i := 1; i < len(members); i++ {
+		if a, b := members[i-1], members[i]; a.offset+int64(a.CompressedSize64) > b.offset {
+			return nil, base.Invalidf("the tensors %s and %s overlap in the archive", base.Quote(a.name), base.Quote(b.name))
+		}
+	}
+	return members, nil
+}
+
+// locate finds the member's bytes, and checks its sizes against the file's.
+func (m *member) locate(size int64) (err error) {
+	if m.Flags&encryptedFlag != 0 {
+		return base.Errorf(base.Unsupported, "it is encrypted")
+	}
+	if m.Method != zip.Store && m.Method != zip.Deflate {
+		return base.Errorf(base.Unsupported, "got the zip compression method %d, want none (0) or deflate (8), as NumPy writes", m.Method)
+	}
+	if m.offset, err = m.DataOffset(); err != nil {
+		return base.Invalidf("its place in the archive is damaged: %w", err)
+	}
+	stored, inflated := m.CompressedSize64, m.UncompressedSize64
+	if m.offset < 0 || m.offset > size || stored > uint64(size-m.offset) {
+		return base.Invalidf("the archive claims %d bytes at offset %d, but the file holds %d", stored, m.offset, size)
+	}
+	if m.Method == zip.Store && inflated != stored || inflated > min(stored*maxDeflateRatio, base.MaxSize) {
+		return base.Invalidf("the archive claims %d bytes, which the %d that it stores cannot hold", inflated, stored)
+	}
+	return nil
+}
+
+func (m member) open() (io.ReadCloser, error) {
+	src, err := m.Open()
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	return exactly(src, int64(m.UncompressedSize64))
+}
+
+// checkInflatedSize inflates the member, the only way to learn its true size.
+func (m member) checkInflatedSize() error {
+	if m.Method == zip.Store {
+		return nil
+	}
+	src, err := m.open()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	_, err = io.Copy(io.Discard, src)
+	return err
+}
+
+// safeMemberName reports whether NumPy reads the name back unchanged, and an
+// archiver would unpack it inside its folder.
+func safeMemberName(name string) bool {
+	return !strings.ContainsAny(name, "\\\x00") && !strings.HasPrefix(name, "/") && !strings.Contains("/"+name, "/../")
+}
+
+// npz stores without compression, as numpy.savez does. The zip writer turns to
+// zip64 where a size, an offset or the count needs it.
+func (w *writer) npz(tensors []Tensor) error {
+	archive := zip.NewWriter(w)
+	epoch := time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
+	for _, t := range tensors {
+		dst, err := archive.CreateHeader(&zip.FileHeader{Name: t.Name + ".npy", Method: zip.Store, Modified: epoch})
+		if err != nil {
+			return err
+		}
+		if err := w.npy(dst, t); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}

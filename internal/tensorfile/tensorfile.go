@@ -1,0 +1,196 @@
+// Package tensorfile reads and writes tensors as .npy, .npz and .safetensors
+// files. Data is streamed: only an array in Fortran order is ever whole in
+// memory, and only while it is open.
+//
+// A damaged file is InvalidArgument, and a sound one that holds what gorun has
+// no type for is Unsupported. Errors name the tensor; the caller adds the path.
+package tensorfile
+
+import (
+	"bufio"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// Format is a kind of file.
+type Format int
+
+// The formats. Raw and NPY hold one tensor without a name, and the others any
+// number with names.
+const (
+	Raw Format = iota
+	NPY
+	NPZ
+	Safetensors
+)
+
+const (
+	maxTensors    = 1 << 18
+	maxNameLength = 1024
+)
+
+// FormatOf tells a format by the path's extension, in any letter case.
+func FormatOf(path string) Format {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".npy":
+		return NPY
+	case ".npz":
+		return NPZ
+	case ".safetensors":
+		return Safetensors
+	default:
+		return Raw
+	}
+}
+
+// Tensor is an array in a file, or on its way to one.
+type Tensor struct {
+	Name  string
+	Type  base.DType
+	Shape []int
+	// Open yields exactly the elements, little-endian and row-major. Those that
+	// Read returns withhold the last bytes when the data turns out to be damaged,
+	// so that io.ReadFull fails too. They may be opened repeatedly and
+	// concurrently, while the file is open.
+	Open func() (io.ReadCloser, error)
+}
+
+// bytes returns the size of the tensor's data, or why its shape is impossible.
+func (t Tensor) bytes() (int64, error) {
+	n, err := base.Elements(t.Type, t.Shape)
+	return int64(n) * int64(t.Type.Size()), err
+}
+
+// Read lists the tensors of a file of size bytes, in the order of their data.
+// The file really holds each of them: to be sure of that, Read inflates the
+// compressed members of an archive once, keeping nothing. Booleans become u8.
+func Read(r io.ReaderAt, size int64, f Format) ([]Tensor, error) {
+	if size < 0 || size > base.MaxSize {
+		return nil, base.Invalidf("got a file of %d bytes, want 0 to %s", size, base.FormatSize(base.MaxSize))
+	}
+	switch f {
+	case Raw:
+		return []Tensor{{Type: base.U8, Shape: []int{int(size)}, Open: section(r, 0, size)}}, nil
+	case NPY:
+		t, err := readNPY(section(r, 0, size), size)
+		if err != nil {
+			return nil, err
+		}
+		return []Tensor{t}, nil
+	case NPZ:
+		return readNPZ(r, size)
+	case Safetensors:
+		return readSafetensors(r, size)
+	default:
+		return nil, errFormat(f)
+	}
+}
+
+// Write writes tensors as one file, opening them one at a time. The same
+// tensors in any order give the same bytes. Names and shapes are checked before
+// anything is written. An error of w's is returned without a kind.
+func Write(w io.Writer, f Format, tensors []Tensor) error {
+	if err := checkWritable(f, tensors); err != nil {
+		return err
+	}
+	tensors = slices.SortedFunc(slices.Values(tensors), func(a, b Tensor) int { return strings.Compare(a.Name, b.Name) })
+	out := &writer{Writer: bufio.NewWriter(w)}
+	var err error
+	switch f {
+	case Raw:
+		err = out.data(out, tensors[0])
+	case NPY:
+		err = out.npy(out, tensors[0])
+	case NPZ:
+		err = out.npz(tensors)
+	case Safetensors:
+		err = out.safetensors(tensors)
+	}
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func checkWritable(f Format, tensors []Tensor) error {
+	named := f == NPZ || f == Safetensors
+	switch {
+	case f < Raw || f > Safetensors:
+		return errFormat(f)
+	case !named && len(tensors) != 1:
+		return base.Invalidf("got %d tensors, want exactly one; several need a .npz or .safetensors file", len(tensors))
+	}
+	seen := nameSet{}
+	for _, t := range tensors {
+		_, err := t.bytes()
+		if err == nil && named {
+			err = checkName(f, t.Name)
+		}
+		if err != nil {
+			return inTensor(t.Name, err)
+		}
+		if err := seen.add(t.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkName(f Format, name string) error {
+	switch {
+	case name == "" || len(name) > maxNameLength:
+		return base.Invalidf("got a name of %d bytes, want 1 to %d", len(name), maxNameLength)
+	case !utf8.ValidString(name):
+		return base.Invalidf("the name is not UTF-8")
+	case f == Safetensors && name == metadataKey:
+		return base.Invalidf("safetensors keeps this name for itself")
+	case f == NPZ && !safeMemberName(name):
+		return base.Invalidf(`a name in a .npz file is a relative path, with no backslash, NUL, leading "/" or ".." part`)
+	default:
+		return nil
+	}
+}
+
+// nameSet holds the names of one file's tensors.
+type nameSet map[string]bool
+
+func (s nameSet) add(name string) error {
+	if s[name] {
+		return base.Invalidf("got two tensors named %s, want each name once", base.Quote(name))
+	}
+	if len(s) == maxTensors {
+		return base.Invalidf("got more tensors than the limit of %d in one file", maxTensors)
+	}
+	s[name] = true
+	return nil
+}
+
+func inTensor(name string, err error) error {
+	if name == "" {
+		return err
+	}
+	return base.Prefix(err, "tensor %s", base.Quote(name))
+}
+
+func errFormat(f Format) error { return base.Invalidf("got the unknown format %d", f) }
+
+// errNotA says that a file is of another kind, and shows how it starts, which
+// gives away an error page or a pointer file that was downloaded in its place.
+func errNotA(kind string, start []byte) error {
+	if len(start) == 0 {
+		return base.Invalidf("it is empty, so it is not a %s file", kind)
+	}
+	return base.Invalidf("it is not a %s file: it starts with %s", kind, base.Quote(string(start)))
+}
+
+// startOf returns the first bytes of a file, for errNotA.
+func startOf(r io.ReaderAt, size int64) []byte {
+	start := make([]byte, min(size, 32))
+	n, _ := r.ReadAt(start, 0)
+	return start[:n]
+}
