@@ -107,6 +107,9 @@ type Module struct {
 	ArgSlot *Slot
 	// Constants are SPIR-V specialization constants.
 	Constants []Constant
+	// Robust asks Vulkan to keep a native shader's accesses within its buffers,
+	// where the card can do so for one pipeline. Lua kernels check for themselves.
+	Robust bool
 	// Overlaps says that the PTX runs griddepcontrol.wait before it touches global
 	// memory, so it may be launched while the kernel before it ends.
 	Overlaps bool
