@@ -29,7 +29,7 @@ const (
 	LocalID       // I32
 	GroupID       // I32: the launch's group base is already added
 	GlobalID      // I32: GroupID * GroupSize + LocalID; never negative
-	GroupCount    // I32: of the whole launch
+	GroupCount    // I32: of the whole launch; GroupCount * GroupSize fits an I32
 	GroupSize     // I32; specializing turns it into a Const
 )
 

@@ -112,6 +112,9 @@ type Site struct {
 	Line int
 	// Memory is the name of what is indexed there; empty for a barrier.
 	Memory string
+	// First is the index that the source uses for the first element: 1 for a
+	// captured list, else 0. A fault's message adds it to the recorded index.
+	First int
 }
 
 // Stmt is a pointer to one of the statement types below.
@@ -192,8 +195,10 @@ type If struct {
 type Loop struct{ Body []Stmt }
 
 // For is Lua's numeric loop. From, To and Step have Var's type and are
-// evaluated once, and Body does not assign Var. Specializing unrolls it or
-// turns it into a Loop, so targets never meet one.
+// evaluated once, and Body does not assign Var. So that an unsigned Var can
+// count down, its Step may be signed instead. An integer Var never wraps, and a
+// Step of zero runs nothing. Specializing unrolls the loop or turns it into a
+// Loop, so targets never meet one.
 type For struct {
 	Var            *Var
 	From, To, Step *Expr
