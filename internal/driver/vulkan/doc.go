@@ -1,0 +1,12 @@
+// Package vulkan is the Vulkan back end. It opens libvulkan.so.1 at run time,
+// and builds with no Vulkan header.
+//
+// vulkan-go gives the handles and constants, and makes the objects whose
+// descriptions hold no lists. The C files make the calls that it lacks or that
+// its finalizers make unsafe, and all those on the way of a launch.
+//
+// A stream is a timeline semaphore and a place on one of the device's queues.
+// Its commands are packed into a list of words, which C records into a command
+// buffer: one at a time in immediate mode, and all together at the next Signal
+// in deferred mode. A graph is a secondary command buffer made the same way.
+package vulkan

@@ -1,0 +1,155 @@
+//go:build linux && cgo
+
+package vulkan
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"os"
+	"runtime/cgo"
+	"sync"
+	"unsafe"
+
+	vk "github.com/vulkan-go/vulkan"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// The versions of Vulkan, packed as it packs them.
+const (
+	vulkan11 = 1<<22 | 1<<12
+	vulkan12 = 1<<22 | 2<<12
+	vulkan13 = 1<<22 | 3<<12
+)
+
+const (
+	driverCure     = "install the card's Vulkan driver, or mesa-vulkan-drivers for one that runs on the CPU"
+	validationCure = "install the Khronos validation layer (vulkan-validationlayers on Debian), or turn vulkan.validation off"
+)
+
+// openLoader points vulkan-go's process-wide functions at the loader's own,
+// which find the right instance or device from their first argument.
+var openLoader = sync.OnceValue(func() error {
+	if why := C.gvk_open_loader(); why != nil {
+		defer C.free(unsafe.Pointer(why))
+		return base.Errorf(base.Unavailable, "cannot open the Vulkan loader (%s); install it (libvulkan1 on Debian)", C.GoString(why))
+	}
+	vk.SetGetInstanceProcAddr(C.gvk_lookup)
+	if err := vk.Init(); err != nil {
+		return base.Errorf(base.Unavailable, "cannot use the Vulkan loader: %w", err)
+	}
+	return nil
+})
+
+// instance is a Vulkan instance and the physical devices that it lists.
+type instance struct {
+	handle    C.VkInstance
+	messenger C.VkHandle
+	listener  cgo.Handle // 0 without validation
+	devices   []vk.PhysicalDevice
+}
+
+// newInstance turns on validation if there is a warn to take its messages.
+func newInstance(version uint32, warn func(string)) (*instance, error) {
+	in := &instance{}
+	if warn != nil {
+		in.listener = cgo.NewHandle(warn)
+	}
+	var handle C.VkInstance
+	var messenger C.VkHandle
+	r := vk.Result(C.gvk_create_instance(C.uint32_t(version), C.uintptr_t(in.listener), &handle, &messenger))
+	if r == vk.Success {
+		in.handle, in.messenger = handle, messenger
+		r = in.listDevices()
+	}
+	if r == vk.Success {
+		return in, nil
+	}
+	in.destroy()
+	if r == vk.ErrorLayerNotPresent {
+		return nil, base.Errorf(base.Unavailable, "the Vulkan validation layer does not load; %s", validationCure)
+	}
+	return nil, base.Errorf(base.Unavailable, "no Vulkan driver has a device (%s); %s", resultName(r), driverCure)
+}
+
+func (in *instance) listDevices() vk.Result {
+	handle := cast[vk.Instance](in.handle)
+	var count uint32
+	if r := vk.EnumeratePhysicalDevices(handle, &count, nil); r != vk.Success || count == 0 {
+		return r
+	}
+	in.devices = make([]vk.PhysicalDevice, count)
+	r := vk.EnumeratePhysicalDevices(handle, &count, in.devices)
+	in.devices = in.devices[:count]
+	return r
+}
+
+func (in *instance) destroy() {
+	if in.handle != nil {
+		C.gvk_destroy_instance(in.handle, in.messenger)
+	}
+	if in.listener != 0 {
+		in.listener.Delete()
+	}
+}
+
+// gvkReport is called by the validation layer, on any thread.
+//
+//export gvkReport
+func gvkReport(listener C.uintptr_t, message *C.char) {
+	cgo.Handle(listener).Value().(func(string))("vulkan validation: " + C.GoString(message))
+}
+
+func checkValidationLayer() error {
+	if !C.gvk_has_validation() {
+		return base.Errorf(base.Unavailable, "the Vulkan validation layer is missing; %s", validationCure)
+	}
+	return nil
+}
+
+// machine is what an instance without validation finds. It lasts as long as the
+// process, and all back ends share it.
+type machine struct {
+	cards   []*card
+	skipped []string // why each other device cannot be used
+}
+
+// machineKey includes the variables that choose the loader's drivers, since it
+// reads them only when it makes an instance.
+type machineKey struct {
+	version               uint32
+	driverFiles, icdFiles string
+}
+
+var machines = struct {
+	sync.Mutex
+	found map[machineKey]*machine
+}{found: map[machineKey]*machine{}}
+
+// findMachine uses the cards up to the given version of Vulkan.
+func findMachine(version uint32) (*machine, error) {
+	if err := openLoader(); err != nil {
+		return nil, err
+	}
+	key := machineKey{version, os.Getenv("VK_DRIVER_FILES"), os.Getenv("VK_ICD_FILENAMES")}
+	machines.Lock()
+	defer machines.Unlock()
+	if m := machines.found[key]; m != nil {
+		return m, nil
+	}
+	in, err := newInstance(version, nil)
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{}
+	for i, handle := range in.devices {
+		if c, err := readCard(handle, i, version); err != nil {
+			m.skipped = append(m.skipped, err.Error())
+		} else {
+			m.cards = append(m.cards, c)
+		}
+	}
+	machines.found[key] = m
+	return m, nil
+}

@@ -1,0 +1,58 @@
+//go:build linux
+
+// Submitting work, and waiting for it.
+
+#include <time.h>
+
+#include "bridge.h"
+
+VkResult gvk_submit(const gvk_device *d, VkQueue queue, VkCommandBuffer buffer, VkHandle semaphore, uint64_t value,
+	uint32_t await_count, const VkHandle *awaited, const uint64_t *await_values, const uint32_t *await_stages) {
+	VkTimelineSemaphoreSubmitInfo values = {
+		.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+		.waitSemaphoreValueCount = await_count,
+		.pWaitSemaphoreValues = await_values,
+		.signalSemaphoreValueCount = 1,
+		.pSignalSemaphoreValues = &value,
+	};
+	VkSubmitInfo info = {
+		.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+		.pNext = &values,
+		.waitSemaphoreCount = await_count,
+		.pWaitSemaphores = awaited,
+		.pWaitDstStageMask = await_stages,
+		.commandBufferCount = buffer != NULL,
+		.pCommandBuffers = &buffer,
+		.signalSemaphoreCount = 1,
+		.pSignalSemaphores = &semaphore,
+	};
+	return d->QueueSubmit(queue, 1, &info, 0);
+}
+
+static int64_t now_ns(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (int64_t)t.tv_sec * 1000000000 + t.tv_nsec;
+}
+
+// settled reads the counter, and says whether there is no more to wait for.
+static bool settled(const gvk_device *d, VkHandle semaphore, uint64_t value, gvk_counter *counter) {
+	counter->result = d->GetSemaphoreCounterValue(d->handle, semaphore, &counter->value);
+	return counter->result != VK_SUCCESS || counter->value >= value;
+}
+
+gvk_counter gvk_wait(const gvk_device *d, VkHandle semaphore, uint64_t value, int64_t poll_ns, int64_t block_ns) {
+	gvk_counter counter = {0};
+	if (settled(d, semaphore, value, &counter)) return counter;
+	if (poll_ns > 0) {
+		for (int64_t end = now_ns() + poll_ns; now_ns() < end;) {
+			if (settled(d, semaphore, value, &counter)) return counter;
+		}
+	}
+	if (block_ns > 0) {
+		VkSemaphoreWaitInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, NULL, 0, 1, &semaphore, &value};
+		counter.result = d->WaitSemaphores(d->handle, &info, block_ns);
+		if (counter.result == VK_SUCCESS || counter.result == VK_TIMEOUT) settled(d, semaphore, value, &counter);
+	}
+	return counter;
+}
