@@ -1,0 +1,16 @@
+// Package handoff lets the module's other packages give the runtime things that
+// its public face must not name. Package runtime sets these when it starts.
+package handoff
+
+import (
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+// Kernel makes a *runtime.Kernel of compiled Lua; spec is a runtime.KernelSpec
+// with no source.
+var Kernel func(ir *kernel.Kernel, spec any) (any, error)
+
+// WrapBackend makes a runtime.Option that passes each back end through wrap, so
+// that a test can fail its calls or stand in for hardware.
+var WrapBackend func(wrap func(name string, b driver.Backend) driver.Backend) any
