@@ -1,0 +1,288 @@
+package lower
+
+import (
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+// array is what one of the kernel's memories becomes: a Memory, or variables
+// when it is Private and every index is a constant.
+type array struct {
+	memory   *Memory
+	elements map[int]*variable
+	// indexed says that it must be in memory, and swapped that floats are added
+	// to it by compare-and-swap, so it holds their bits.
+	indexed, swapped bool
+}
+
+// place is where an access goes.
+type place struct {
+	memory *Memory
+	index  *Value
+	guard  *Value // nil when it needs no check
+}
+
+func (l *lowering) surveyArrays() {
+	kernel.Walk(l.source.Body, func(s kernel.Stmt) {
+		a, _ := accessOf(s)
+		if a == nil {
+			return
+		}
+		array := &l.arrays[a.Memory.ID]
+		if _, atomic := s.(*kernel.Atomic); atomic && a.Memory.Elem == base.F32 && !l.AtomicF32 {
+			array.swapped = true
+		}
+		array.indexed = array.indexed || a.Memory.Space != kernel.Private || a.Index.Op != kernel.Const || a.Checked
+	})
+}
+
+func storage(t base.DType) base.DType {
+	if t == base.F32 || t == base.F64 {
+		return t
+	}
+	return [...]base.DType{1: base.U8, 2: base.U16, 4: base.U32, 8: base.U64}[t.Size()]
+}
+
+func (l *lowering) addMemory(m Memory) *Memory {
+	m.ID, m.Elem, m.Width = len(l.program.Memories), storage(m.Source), 1
+	l.program.Memories = append(l.program.Memories, &m)
+	return &m
+}
+
+// buffersBefore counts the buffers among the first n parameters.
+func (l *lowering) buffersBefore(n int) (count int) {
+	for _, p := range l.source.Params[:n] {
+		if p.Memory != nil {
+			count++
+		}
+	}
+	return count
+}
+
+func (l *lowering) memory(m *kernel.Memory) *Memory {
+	array := &l.arrays[m.ID]
+	if array.memory == nil {
+		array.memory = l.addMemory(Memory{Name: m.Name, Space: m.Space, Source: m.Elem, Len: m.Len})
+		if m.Space == kernel.Global {
+			array.memory.Binding = l.buffersBefore(m.Param)
+			array.memory.Address = l.program.Layout.Params[m.Param].Address
+		}
+		if array.swapped {
+			array.memory.Elem = base.U32
+		}
+	}
+	return array.memory
+}
+
+// element returns the variable that stands for the i-th element of an access.
+func (l *lowering) element(a kernel.Access, i int) *variable {
+	array := &l.arrays[a.Memory.ID]
+	if array.elements == nil {
+		array.elements = map[int]*variable{}
+	}
+	i += int(a.Index.Bits)
+	if array.elements[i] == nil {
+		array.elements[i] = l.threadVariable(constant(kernel.Register(storage(a.Memory.Elem)), 0))
+	}
+	return array.elements[i]
+}
+
+func (l *lowering) length(m *kernel.Memory) *Value {
+	if m.Space == kernel.Global {
+		return l.input(Arg, kernel.I32, l.program.Layout.Params[m.Param].Value)
+	}
+	return integer(kernel.I32, m.Len)
+}
+
+// locate evaluates and checks the index of an access to count elements.
+func (l *lowering) locate(a kernel.Access, count int) place {
+	index := l.expr(a.Index)
+	p := place{memory: l.memory(a.Memory), index: index}
+	p.memory.Width = max(p.memory.Width, count)
+	if index.Type.Is64() {
+		p.index = l.op(LowWord, kernel.U32, index)
+	}
+	if a.Checked {
+		p.guard = l.check(a, index, p.index, count)
+	}
+	if !l.Addresses && a.Memory.Space == kernel.Global {
+		p.index = l.add(p.index, l.input(Arg, kernel.U32, l.program.Layout.Params[a.Memory.Param].Skip))
+	}
+	return p
+}
+
+// access fills in the place of in, and emits it.
+func (l *lowering) access(p place, in *Inst) []*Value {
+	in.Memory, in.Guard = p.memory, p.guard
+	if l.Addresses {
+		p.index, in.Offset = l.splitIndex(p.index, 4)
+	}
+	in.Args = append([]*Value{p.index}, in.Args...)
+	l.emit(in)
+	return in.Dst
+}
+
+// splitIndex takes the constant terms out of a sum, so that neighbouring
+// accesses share one address register.
+func (l *lowering) splitIndex(v *Value, depth int) (rest *Value, offset int) {
+	const reach = 1 << 16
+	if n := int(int32(v.Bits)); v.Const && -reach < n && n < reach {
+		return integer(v.Type, 0), n
+	}
+	if depth == 0 || v.def == nil || v.def.Op != kernel.Add && v.def.Op != kernel.Sub {
+		return v, 0
+	}
+	x, i := l.splitIndex(v.def.Args[0], depth-1)
+	y, j := l.splitIndex(v.def.Args[1], depth-1)
+	switch {
+	case i == 0 && j == 0:
+		return v, 0
+	case v.def.Op == kernel.Add:
+		return l.add(x, y), i + j
+	case y.is(0):
+		return x, i - j
+	default:
+		return l.sub(x, y), i - j
+	}
+}
+
+// branch runs an access only where its guard holds, for a target or an operation
+// that cannot take the guard itself. Its count results are otherwise 0.
+func (l *lowering) branch(p place, count int, access func(place) []*Value) []*Value {
+	guard := p.guard
+	if guard == nil {
+		return access(p)
+	}
+	p.guard = nil
+	results := make([]*variable, count)
+	for i := range results {
+		results[i] = l.variable(constant(kernel.Register(p.memory.Elem), 0))
+	}
+	l.when(guard, func() {
+		for i, v := range access(p) {
+			l.set(results[i], v)
+		}
+	})
+	values := make([]*Value, count)
+	for i, v := range results {
+		values[i] = l.get(v)
+	}
+	return values
+}
+
+// guarded emits an access with count results, under its guard.
+func (l *lowering) guarded(p place, count int, in *Inst) []*Value {
+	for range count {
+		t := kernel.Register(p.memory.Elem)
+		if p.memory.Elem.Size() < 4 {
+			t = kernel.U32
+		}
+		in.Dst = append(in.Dst, l.fresh(t))
+	}
+	if l.Addresses {
+		return l.access(p, in)
+	}
+	return l.branch(p, count, func(p place) []*Value { return l.access(p, in) })
+}
+
+// read loads count elements as they are stored.
+func (l *lowering) read(p place, count int) []*Value {
+	if guard := p.guard; guard != nil && !l.Addresses && count == 1 {
+		// Every binding has a first element, and reading it needs no branch, which
+		// would keep the driver from starting several loads together.
+		v := l.read(place{memory: p.memory, index: l.pick(guard, p.index, word(0))}, 1)[0]
+		return []*Value{l.pick(guard, v, constant(v.Type, 0))}
+	}
+	return l.guarded(p, count, &Inst{Op: Load})
+}
+
+func (l *lowering) write(p place, values ...*Value) { l.guarded(p, 0, &Inst{Op: Store, Args: values}) }
+
+func (l *lowering) load(s *kernel.Load) {
+	var stored []*Value
+	if l.arrays[s.Memory.ID].indexed {
+		stored = l.read(l.locate(s.Access, len(s.Dst)), len(s.Dst))
+	} else {
+		for i := range s.Dst {
+			stored = append(stored, l.get(l.element(s.Access, i)))
+		}
+	}
+	for i, v := range stored {
+		l.assign(s.Dst[i], l.widen(s.Memory.Elem, v))
+	}
+}
+
+func (l *lowering) widen(t base.DType, stored *Value) *Value {
+	switch t {
+	case base.I8, base.I16:
+		above := uint32(32 - 8*t.Size())
+		return l.sar(l.shl(stored, above), above)
+	case base.F16:
+		return l.op(UnpackF16, kernel.F32, stored)
+	case base.BF16:
+		return l.unpackBF16(stored)
+	default:
+		return stored
+	}
+}
+
+func (l *lowering) store(s *kernel.Store) {
+	array, size := l.arrays[s.Memory.ID], s.Memory.Elem.Size()
+	values := make([]*Value, len(s.Values))
+	for i, e := range s.Values {
+		v := l.expr(e)
+		switch {
+		case s.Memory.Elem == base.F16:
+			v = l.packF16(v)
+		case s.Memory.Elem == base.BF16:
+			v = l.packBF16(v)
+		case array.swapped:
+			v = l.as(kernel.U32, v)
+		case size < 4 && !array.indexed:
+			v = l.and(v, word(1<<(8*size)-1))
+		}
+		values[i] = v
+	}
+	if array.indexed {
+		l.write(l.locate(s.Access, len(values)), values...)
+		return
+	}
+	for i, v := range values {
+		l.set(l.element(s.Access, i), v)
+	}
+}
+
+func (l *lowering) atomic(s *kernel.Atomic) {
+	args := []*Value{l.expr(s.Value)}
+	if s.Op == kernel.CombineCAS {
+		args = append(args, l.expr(s.Compare))
+	}
+	p := l.locate(s.Access, 1)
+	var old []*Value
+	if l.arrays[s.Memory.ID].swapped {
+		old = l.branch(p, 1, func(p place) []*Value { return []*Value{l.addBySwapping(p, args[0])} })
+	} else {
+		old = l.guarded(p, 1, &Inst{Op: Atomic, Type: kernel.Register(s.Memory.Elem), Combine: s.Op, Args: args})
+	}
+	if s.Dst != nil {
+		l.assign(s.Dst, old[0])
+	}
+}
+
+func (l *lowering) peek(p place) *Value { return l.guarded(p, 1, &Inst{Op: Peek})[0] }
+
+func (l *lowering) swap(p place, expected, next *Value) *Value {
+	return l.guarded(p, 1, &Inst{Op: Atomic, Type: kernel.U32, Combine: kernel.CombineCAS, Args: []*Value{next, expected}})[0]
+}
+
+// addBySwapping adds an F32 to the one whose bits are at p, and returns those.
+func (l *lowering) addBySwapping(p place, x *Value) *Value {
+	seen := l.variable(l.peek(p))
+	l.loop(func() {
+		expected := l.get(seen)
+		found := l.swap(p, expected, l.as(kernel.U32, l.add(l.as(kernel.F32, expected), x)))
+		l.set(seen, found)
+		l.breakIf(l.eq(found, expected))
+	})
+	return l.get(seen)
+}

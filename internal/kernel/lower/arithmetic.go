@@ -1,0 +1,222 @@
+package lower
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+var functions = map[kernel.Op]func(*builder, *Value) *Value{
+	kernel.Sqrt:  (*builder).sqrt,
+	kernel.Rsqrt: (*builder).rsqrt,
+	kernel.Exp:   (*builder).exp,
+	kernel.Log:   (*builder).log,
+	kernel.Log10: (*builder).log10,
+	kernel.Sin:   (*builder).sin,
+	kernel.Cos:   (*builder).cos,
+	kernel.Tan:   (*builder).tan,
+	kernel.Asin:  (*builder).asin,
+	kernel.Acos:  (*builder).acos,
+	kernel.Atan:  (*builder).atan,
+	kernel.Sinh:  (*builder).sinh,
+	kernel.Cosh:  (*builder).cosh,
+	kernel.Tanh:  (*builder).tanh,
+	kernel.Erf:   (*builder).erf,
+}
+
+// operation lowers one of the kernel's operations, whose result has the type t.
+func (b *builder) operation(op kernel.Op, t kernel.Type, args []*Value) *Value {
+	x, y := args[0], args[len(args)-1]
+	if function := functions[op]; function != nil {
+		return function(b, x)
+	}
+	switch op {
+	case kernel.Add, kernel.Sub:
+		return b.sum(op, x, y)
+	case kernel.Mul:
+		v := b.mul(x, y)
+		v.product = t.IsFloat()
+		return v
+	case kernel.Abs:
+		if t == unsigned(t) {
+			return x
+		}
+	case kernel.Div:
+		return b.div(x, y)
+	case kernel.FloorDiv, kernel.TruncDiv:
+		return b.floorDiv(x, y, op == kernel.FloorDiv)
+	case kernel.FloorMod, kernel.TruncMod:
+		if positive(y) && y.Bits&(y.Bits-1) == 0 {
+			return b.and(x, constant(t, y.Bits-1))
+		}
+		return b.sub(x, b.mul(b.floorDiv(x, y, op == kernel.FloorMod), y))
+	case kernel.Shl, kernel.Shr, kernel.Sar:
+		return b.shift(op, x, y)
+	case kernel.Eq, kernel.Ne, kernel.Lt, kernel.Le:
+		return b.comparison(op, x, y)
+	case kernel.Select:
+		return b.pick(x, args[1], y)
+	case kernel.Convert:
+		return b.convert(t, x)
+	case kernel.Bitcast:
+		return b.as(t, x)
+	case kernel.RoundF16:
+		return b.op(UnpackF16, t, b.packF16(x))
+	case kernel.RoundBF16:
+		return b.unpackBF16(b.packBF16(x))
+	case kernel.Pow:
+		return b.pow(x, y)
+	case kernel.Atan2:
+		return b.atan2(x, y)
+	}
+	return b.op(op, t, args...)
+}
+
+// sum adds or subtracts. Fusing a product here, and forbidding it to the driver,
+// gives one card the same result under both APIs.
+func (b *builder) sum(op kernel.Op, x, y *Value) *Value {
+	signed := func(v *Value) *Value {
+		if op == kernel.Sub {
+			return b.neg(v)
+		}
+		return v
+	}
+	switch {
+	case y.product:
+		return b.fma(signed(y.def.Args[0]), y.def.Args[1], x)
+	case x.product:
+		return b.fma(x.def.Args[0], x.def.Args[1], signed(y))
+	default:
+		return b.op(op, x.Type, x, y)
+	}
+}
+
+func (b *builder) comparison(op kernel.Op, x, y *Value) *Value {
+	switch {
+	case x.Type != kernel.Bool:
+		return b.compare(op, x.Type, x, y)
+	case op == kernel.Ne:
+		return b.xor(x, y)
+	default:
+		return b.not(b.xor(x, y))
+	}
+}
+
+// positive reports whether v is an integer constant above zero.
+func positive(v *Value) bool {
+	return v.Const && v.Bits != 0 && (!v.Type.IsSigned() || v.Bits>>(width(v.Type)-1) == 0)
+}
+
+// floorDiv divides integers by unsigned division alone, which has no overflow
+// and no dispute about rounding. Unless general, x >= 0 and y > 0.
+func (b *builder) floorDiv(x, y *Value, general bool) *Value {
+	t := x.Type
+	zero, one := integer(t, 0), integer(t, 1)
+	signed := general && t.IsSigned()
+	switch {
+	case positive(y) && y.Bits&(y.Bits-1) == 0 && signed:
+		return b.sar(x, uint32(bits.TrailingZeros64(y.Bits)))
+	case positive(y) && y.Bits&(y.Bits-1) == 0:
+		return b.shr(x, uint32(bits.TrailingZeros64(y.Bits)))
+	case positive(y) && signed:
+		sign := b.sar(x, width(t)-1)
+		return b.xor(sign, b.quotient(b.xor(x, sign), y))
+	case positive(y):
+		return b.quotient(x, y)
+	case !signed:
+		q := b.quotient(x, b.op(kernel.Max, unsigned(t), y, one))
+		if !general {
+			return q
+		}
+		return b.pick(b.eq(y, zero), zero, q)
+	}
+	// With unlike signs the result is -ceil(|x|/|y|), which is ^((|x|-1)/|y|).
+	unlike := b.pick(b.eq(x, zero), zero, b.sar(b.xor(x, y), width(t)-1))
+	q := b.quotient(b.add(b.abs(x), unlike), b.op(kernel.Max, unsigned(t), b.abs(y), one))
+	return b.pick(b.eq(y, zero), zero, b.xor(unlike, q))
+}
+
+// quotient divides unsigned integers, or floats of moderate size to about 2 ulp.
+func (b *builder) quotient(x, y *Value) *Value {
+	switch x.Type {
+	case kernel.F32:
+		return b.op(Quotient, x.Type, x, y)
+	case kernel.F64:
+		return b.op(kernel.Div, x.Type, x, y)
+	default:
+		return b.result(x.Type, &Inst{Op: kernel.TruncDiv, Type: unsigned(x.Type), Args: []*Value{x, y}})
+	}
+}
+
+func (b *builder) shift(op kernel.Op, x, count *Value) *Value {
+	t, last := x.Type, word(width(x.Type)-1)
+	switch {
+	case count.Const && count.Bits <= last.Bits, b.Strict && !count.Const:
+		return b.op(op, t, x, count)
+	case op == kernel.Sar:
+		return b.op(op, t, x, b.min(last, count))
+	default:
+		return b.pick(b.lt(last, count), integer(t, 0), b.op(op, t, x, b.and(last, count)))
+	}
+}
+
+// convert is the kernel's Convert.
+func (b *builder) convert(t kernel.Type, x *Value) *Value {
+	from := x.Type
+	switch {
+	case from == t, !from.IsFloat() && !t.IsFloat() && from.Is64() == t.Is64():
+		return b.as(t, x)
+	case !from.IsFloat() || t.IsFloat(), b.Strict && from == kernel.F32 && !t.Is64():
+		return b.cast(t, x)
+	case b.Strict:
+		// With 64 bits on either side, the instruction turns NaN into the least integer.
+		return b.pick(b.isNaN(x), integer(t, 0), b.cast(t, x))
+	}
+	least, most, low, high := uint64(0), uint64(math.MaxUint64), 0.0, math.Ldexp(1, int(width(t)))
+	if t.IsSigned() {
+		least = 1 << (width(t) - 1)
+		most, low, high = least-1, -high/2, high/2
+	}
+	inside := b.and(b.lt(float(from, low), x), b.lt(x, float(from, high)))
+	v := b.cast(t, b.pick(inside, x, float(from, 0)))
+	if t.IsSigned() {
+		v = b.pick(b.le(x, float(from, low)), constant(t, least), v)
+	}
+	return b.pick(b.le(float(from, high), x), constant(t, most), v)
+}
+
+// cast is the target's own conversion.
+func (b *builder) cast(t kernel.Type, x *Value) *Value {
+	return b.result(t, &Inst{Op: kernel.Convert, Type: x.Type, Args: []*Value{x}})
+}
+
+// packF16 rounds an F32 to the bits of a half. Vulkan's own instruction may round
+// toward zero.
+func (b *builder) packF16(x *Value) *Value {
+	if b.PackF16 {
+		return b.op(PackF16, kernel.U32, x)
+	}
+	raw := b.as(kernel.U32, x)
+	size := b.and(raw, word(math.MaxInt32))
+	normal := b.min(b.roundOff(b.sub(size, word((127-15)<<23)), 13), word(0x7c00))
+	// The last bit of a number just above 0.5 is worth that of a subnormal half.
+	tiny := b.sub(b.as(kernel.U32, b.add(b.abs(x), float(kernel.F32, 0.5))), word(math.Float32bits(0.5)))
+	half := b.pick(b.lt(size, word(math.Float32bits(0x1p-14))), tiny, normal)
+	half = b.pick(b.lt(word(0x7f800000), size), word(0x7e00), half)
+	return b.or(half, b.and(b.shr(raw, 16), word(0x8000)))
+}
+
+func (b *builder) packBF16(x *Value) *Value {
+	if b.PackBF16 {
+		return b.op(PackBF16, kernel.U32, x)
+	}
+	return b.pick(b.isNaN(x), word(0x7fc0), b.roundOff(b.as(kernel.U32, x), 16))
+}
+
+func (b *builder) unpackBF16(half *Value) *Value { return b.as(kernel.F32, b.shl(half, 16)) }
+
+// roundOff drops the low n bits of a U32, rounding to nearest even.
+func (b *builder) roundOff(x *Value, n uint32) *Value {
+	return b.shr(b.add(b.add(x, word(1<<(n-1)-1)), b.and(b.shr(x, n), word(1))), n)
+}

@@ -1,0 +1,196 @@
+package lower
+
+import (
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+// maxValues bounds a Program's size. A float function takes from 20 to about 300
+// values at each use.
+const maxValues = 1 << 20
+
+// lowering is the state of one call of Kernel.
+type lowering struct {
+	builder
+	source  *kernel.Kernel
+	program *Program
+	vars    []*variable
+	arrays  []array // by the ID of the kernel's Memory
+	faults  faults
+	scratch map[scratchKey]*Memory
+	// half is the half of a double scratch memory that was last used.
+	half *variable
+	// mayFault says that a checked access may have run by now, and wrote that a
+	// buffer may have been written.
+	mayFault, wrote bool
+}
+
+// Kernel lowers a specialized kernel. It fails only when the result is too large.
+func Kernel(k *kernel.Kernel, o Options) (*Program, error) {
+	l := &lowering{
+		builder: builder{Options: o, memo: map[memoKey]*Value{}},
+		source:  k,
+		program: &Program{Layout: k.Layout(o.Addresses, false)},
+		arrays:  make([]array, len(k.Memories)),
+		scratch: map[scratchKey]*Memory{},
+	}
+	l.declareVariables()
+	l.surveyArrays()
+	l.declareFaults()
+	l.statements(k.Body)
+	if !leaves(l.list) {
+		l.statement(&kernel.Return{})
+	}
+	if l.values > maxValues || len(k.Sites)>>(32-l.siteShift()) > 0 {
+		return nil, base.Errorf(base.Compile, "kernel %s needs more than %d instructions once its math functions and checks are spelt out; "+
+			"use a loop in place of repeated code", base.Quote(k.Name), maxValues)
+	}
+	p := l.program
+	p.Body = prune(append(l.entry, l.list...))
+	p.Variables, p.Values, p.OrdersBuffers = l.variables, l.values, l.wrote
+	return p, nil
+}
+
+func leaves(list []*Inst) bool {
+	return len(list) > 0 && list[len(list)-1].Op == Return
+}
+
+func (l *lowering) declareVariables() {
+	sets := make([]int, len(l.source.Vars))
+	kernel.Walk(l.source.Body, func(s kernel.Stmt) {
+		for _, v := range assigned(s) {
+			sets[v.ID]++
+		}
+	})
+	for _, v := range l.source.Vars {
+		made := l.declare(v.Type)
+		made.once = sets[v.ID] == 1
+		l.vars = append(l.vars, made)
+	}
+}
+
+func assigned(s kernel.Stmt) []*kernel.Var {
+	switch s := s.(type) {
+	case *kernel.Assign:
+		return []*kernel.Var{s.Dst}
+	case *kernel.Load:
+		return s.Dst
+	case *kernel.Group:
+		return []*kernel.Var{s.Dst}
+	case *kernel.Atomic:
+		if s.Dst != nil {
+			return []*kernel.Var{s.Dst}
+		}
+	}
+	return nil
+}
+
+// accessOf returns a statement's access, if it has one, and whether that writes.
+func accessOf(s kernel.Stmt) (a *kernel.Access, writes bool) {
+	switch s := s.(type) {
+	case *kernel.Load:
+		return &s.Access, false
+	case *kernel.Store:
+		return &s.Access, true
+	case *kernel.Atomic:
+		return &s.Access, true
+	}
+	return nil, false
+}
+
+// notice records the effects of s that later statements must allow for.
+func (l *lowering) notice(s kernel.Stmt) {
+	if a, writes := accessOf(s); a != nil {
+		l.mayFault = l.mayFault || a.Checked
+		l.wrote = l.wrote || writes && a.Memory.Space == kernel.Global
+	}
+}
+
+func (l *lowering) statements(list []kernel.Stmt) {
+	for _, s := range list {
+		if l.values > maxValues {
+			return
+		}
+		l.notice(s)
+		l.statement(s)
+	}
+}
+
+func (l *lowering) statement(s kernel.Stmt) {
+	switch s := s.(type) {
+	case *kernel.Assign:
+		l.assign(s.Dst, l.expr(s.Value))
+	case *kernel.Load:
+		l.load(s)
+	case *kernel.Store:
+		l.store(s)
+	case *kernel.Atomic:
+		l.atomic(s)
+	case *kernel.Group:
+		l.assign(s.Dst, l.group(s.Op, l.expr(s.Value)))
+	case *kernel.Barrier:
+		l.program.Publishes = l.program.Publishes || l.wrote
+		l.emit(&Inst{Op: Barrier, N: 1})
+	case *kernel.If:
+		in := &Inst{Op: If, Args: []*Value{l.expr(s.Cond)}}
+		in.Body = l.nested(func() { l.statements(s.Then) })
+		in.Else = l.nested(func() { l.statements(s.Else) })
+		l.emit(in)
+	case *kernel.Loop:
+		// The end of a loop's body also comes before its start.
+		kernel.Walk(s.Body, l.notice)
+		l.loop(func() { l.statements(s.Body) })
+	case *kernel.Break:
+		l.emit(&Inst{Op: Break})
+	case *kernel.Return:
+		if l.mayFault {
+			l.report()
+		}
+		l.emit(&Inst{Op: Return})
+	}
+}
+
+func (l *lowering) assign(dst *kernel.Var, v *Value) { l.set(l.vars[dst.ID], l.as(dst.Type, v)) }
+
+func (l *lowering) expr(e *kernel.Expr) *Value {
+	switch e.Op {
+	case kernel.Const:
+		return constant(e.Type, e.Bits)
+	case kernel.Read:
+		return l.get(l.vars[e.Var.ID])
+	case kernel.Scalar, kernel.Length:
+		return l.input(Arg, e.Type, l.program.Layout.Params[e.N].Value)
+	case kernel.LocalID:
+		return l.localID(e.N)
+	case kernel.GroupID:
+		return l.groupID(e.N)
+	case kernel.GlobalID:
+		return l.atEntry("global id", e.N, func() *Value {
+			return l.add(l.mul(l.groupID(e.N), l.groupSize(e.N)), l.localID(e.N))
+		})
+	case kernel.GroupCount:
+		return l.input(Arg, kernel.I32, kernel.ArgGroupCount+4*e.N)
+	case kernel.GroupSize:
+		return l.groupSize(e.N)
+	}
+	args := make([]*Value, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = l.expr(arg)
+	}
+	return l.as(e.Type, l.operation(e.Op, e.Type, args))
+}
+
+func (l *lowering) groupSize(axis int) *Value { return integer(kernel.I32, l.source.Block[axis]) }
+
+func (l *lowering) localID(axis int) *Value {
+	if l.source.Block[axis] == 1 {
+		return integer(kernel.I32, 0)
+	}
+	return l.input(kernel.LocalID, kernel.I32, axis)
+}
+
+func (l *lowering) groupID(axis int) *Value {
+	return l.atEntry("group id", axis, func() *Value {
+		return l.add(l.input(kernel.GroupID, kernel.I32, axis), l.input(Arg, kernel.I32, kernel.ArgGroupBase+4*axis))
+	})
+}

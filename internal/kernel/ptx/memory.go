@@ -1,0 +1,132 @@
+package ptx
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/kernel/lower"
+)
+
+// widestAccess is the most bytes that one instruction moves.
+const widestAccess = 16
+
+var spaces = [...]string{kernel.Global: "global", kernel.Shared: "shared", kernel.Private: "local"}
+
+// declare puts a memory's address in a register, and returns how many bytes of
+// shared memory it takes.
+func (e *emitter) declare(m *lower.Memory) (shared int) {
+	if m.Space == kernel.Global {
+		address := e.temporary(kernel.U64)
+		e.bases = append(e.bases, address)
+		e.line("ld.param.u64", address, fmt.Sprintf("[args+%d]", m.Address))
+		e.line("cvta.to.global.u64", address, address)
+		return 0
+	}
+	name, address := fmt.Sprintf("m%d_%s", m.ID, lower.Identifier(m.Name)), e.temporary(kernel.U32)
+	size := base.AlignUp(max(m.Len, 1)*m.Elem.Size(), widestAccess)
+	e.bases = append(e.bases, address)
+	e.line(fmt.Sprintf(".%s .align %d .b8 %s[%d]", spaces[m.Space], widestAccess, name, size))
+	e.line("mov.u32", address, name)
+	if m.Space == kernel.Shared {
+		return size
+	}
+	return 0
+}
+
+// address returns a register and a count of bytes to add to it.
+func (e *emitter) address(in *lower.Inst) (register string, offset int) {
+	m, index := in.Memory, in.Args[0]
+	start, size := e.bases[m.ID], strconv.Itoa(m.Elem.Size())
+	offset = in.Offset * m.Elem.Size()
+	switch {
+	case index.Const && index.Bits == 0:
+		return start, offset
+	case m.Space != kernel.Global:
+		register = e.temporary(kernel.U32)
+		e.line("mad.lo.s32", register, e.operand(index), size, start)
+	default:
+		// As the whole index is below 2^31, the rest of it can be negative only beside
+		// a positive offset, and 2^31 or more only beside a negative one.
+		extend := "mad.wide.s32"
+		if offset < 0 {
+			extend = "mad.wide.u32"
+		}
+		register = e.temporary(kernel.U64)
+		e.line(extend, register, e.operand(index), size, start)
+	}
+	return register, offset
+}
+
+// guard zeroes the results of a guarded access, and returns its prefix.
+func (e *emitter) guard(in *lower.Inst) string {
+	if in.Guard == nil {
+		return ""
+	}
+	for _, v := range in.Dst {
+		e.line("mov."+untyped(v.Type), e.register(v), "0")
+	}
+	return "@" + e.register(in.Guard) + " "
+}
+
+// transfer writes a load or a store. No load is marked non-coherent: any buffer
+// may be the same bytes as one that is written, or be written by the kernel before
+// until griddepcontrol.wait, and ptxas moves such loads past both.
+func (e *emitter) transfer(in *lower.Inst) {
+	m := in.Memory
+	register, offset := e.address(in)
+	name := e.guard(in)
+	values := in.Dst
+	switch in.Op {
+	case lower.Store:
+		name, values = name+"st.", in.Args[1:]
+	case lower.Peek:
+		name += "ld.volatile."
+	default:
+		name += "ld."
+	}
+	name += spaces[m.Space]
+	step := min(len(values), widestAccess/m.Elem.Size())
+	if step > 1 {
+		name += fmt.Sprintf(".v%d", step)
+	}
+	name += "." + m.Elem.String()
+	for i := 0; i < len(values); i += step {
+		registers := make([]string, step)
+		for j := range registers {
+			registers[j] = e.register(values[i+j])
+		}
+		data := strings.Join(registers, ", ")
+		if step > 1 {
+			data = "{" + data + "}"
+		}
+		at := fmt.Sprintf("[%s+%d]", register, offset+i*m.Elem.Size())
+		if in.Op == lower.Store {
+			e.line(name, at, data)
+		} else {
+			e.line(name, data, at)
+		}
+	}
+}
+
+var combines = [...]string{
+	kernel.CombineAdd: "add", kernel.CombineMin: "min", kernel.CombineMax: "max",
+	kernel.CombineExchange: "exch", kernel.CombineCAS: "cas",
+}
+
+func (e *emitter) atomic(in *lower.Inst) {
+	register, offset := e.address(in)
+	operands := []string{e.register(in.Dst[0]), fmt.Sprintf("[%s+%d]", register, offset)}
+	kind := suffix(in.Type)
+	switch in.Combine {
+	case kernel.CombineCAS:
+		operands = append(operands, e.operand(in.Args[2]))
+		fallthrough
+	case kernel.CombineExchange:
+		kind = untyped(in.Type)
+	}
+	operands = append(operands, e.operand(in.Args[1]))
+	e.line(fmt.Sprintf("%satom.%s.%s.%s", e.guard(in), spaces[in.Memory.Space], combines[in.Combine], kind), operands...)
+}

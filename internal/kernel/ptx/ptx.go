@@ -1,0 +1,265 @@
+// Package ptx writes a kernel as PTX, which the CUDA driver compiles by itself.
+package ptx
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/kernel/lower"
+)
+
+// Target is a card under a driver.
+type Target struct {
+	Arch    int // the compute capability, as 90 for sm_90
+	Version int // the newest CUDA that the driver supports, as 13000 for 13.0
+}
+
+// Output is a module with one kernel. Its one parameter is the argument block of
+// Layout(true, false).
+type Output struct {
+	Text  string
+	Entry string
+	// Shared is the bytes of shared memory that it declares.
+	Shared int
+	// Overlaps says that it may be launched while the kernel before it ends.
+	Overlaps bool
+}
+
+// dialect is a level of PTX, which serves all later cards and drivers too.
+type dialect struct {
+	arch, cuda int
+	isa        string
+	argBytes   int
+}
+
+// dialects lists the levels that add something of use, the newest first.
+var dialects = []dialect{
+	{90, 12010, "8.1", 32764},
+	{90, 11080, "7.8", 4096}, // griddepcontrol
+	{80, 12010, "8.1", 32764},
+	{80, 11000, "7.0", 4096}, // redux, bf16
+	{70, 12010, "8.1", 32764},
+	{70, 9020, "6.2", 4096}, // threads of a warp run independently
+	{50, 9020, "6.2", 4096},
+}
+
+// dialect picks the oldest PTX that has all that the target offers this kernel.
+func (t Target) dialect(argBytes int) (dialect, error) {
+	var chosen dialect
+	most := 0
+	for _, d := range dialects {
+		if d.arch > t.Arch || d.cuda > t.Version {
+			continue
+		}
+		most = max(most, d.argBytes)
+		if argBytes <= d.argBytes && d.arch >= chosen.arch {
+			chosen = d
+		}
+	}
+	switch {
+	case most == 0:
+		return chosen, base.Errorf(base.Unsupported, "got a card of sm_%d under CUDA %d.%d, want at least sm_50 and CUDA 9.2 for a Lua kernel",
+			t.Arch, t.Version/1000, t.Version%1000/10)
+	case argBytes > most:
+		return chosen, base.Errorf(base.Unsupported, "got parameters of %d bytes, want at most %d on this card and driver", argBytes, most)
+	}
+	return chosen, nil
+}
+
+// Emit translates a specialized kernel.
+func Emit(k *kernel.Kernel, t Target) (*Output, error) {
+	d, err := t.dialect(k.Layout(true, false).Size)
+	if err != nil {
+		return nil, base.Prefix(err, "kernel %s", base.Quote(k.Name))
+	}
+	p, err := lower.Kernel(k, lower.Options{
+		Addresses: true, Strict: true, PackF16: true, PackBF16: d.arch >= 80, AtomicF32: true,
+		Lanes: lower.Warps, WarpReduce: d.arch >= 80,
+	})
+	if err != nil {
+		return nil, err
+	}
+	out := &Output{Entry: "lua_" + lower.Identifier(k.Name), Overlaps: d.arch >= 90}
+	e := &emitter{names: make([]string, p.Values), depth: 1}
+	for _, m := range p.Memories {
+		out.Shared += e.declare(m)
+	}
+	if out.Overlaps {
+		// The next kernel may start, but waits in turn until this one has ended. Every
+		// thread waits first of all, so that end implies the end of all earlier ones.
+		e.line("griddepcontrol.launch_dependents")
+		e.line("griddepcontrol.wait")
+	}
+	e.instructions(p.Body)
+
+	var text strings.Builder
+	fmt.Fprintf(&text, ".version %s\n.target sm_%d\n.address_size 64\n\n", d.isa, d.arch)
+	fmt.Fprintf(&text, ".visible .entry %s(.param .align 8 .b8 args[%d])\n", out.Entry, p.Layout.Size)
+	fmt.Fprintf(&text, ".reqntid %d, %d, %d\n{\n\t.reg .b16 %%h;\n", k.Block[0], k.Block[1], k.Block[2])
+	for i, class := range classes {
+		fmt.Fprintf(&text, "\t.reg .%s %s<%d>;\n", class.kind, class.prefix, e.registers[i]+1)
+	}
+	text.WriteString(e.text.String())
+	text.WriteString("}\n")
+	out.Text = text.String()
+	return out, nil
+}
+
+// classes are the kinds of register. Floats live in those of their width.
+var classes = [...]struct{ kind, prefix string }{{"pred", "%p"}, {"b32", "%r"}, {"b64", "%d"}}
+
+func classOf(t kernel.Type) int {
+	switch {
+	case t == kernel.Bool:
+		return 0
+	case t.Is64():
+		return 2
+	default:
+		return 1
+	}
+}
+
+// suffix is a type's name in an instruction.
+func suffix(t kernel.Type) string {
+	return [...]string{"pred", "s32", "u32", "s64", "u64", "f32", "f64"}[t]
+}
+
+// untyped is the suffix for an instruction that only moves bits.
+func untyped(t kernel.Type) string { return classes[classOf(t)].kind }
+
+type emitter struct {
+	text      strings.Builder
+	depth     int
+	names     []string // of registers, by the value's ID
+	registers [len(classes)]int
+	bases     []string // the register with each memory's address
+	labels    int
+	loopEnd   string
+}
+
+func (e *emitter) line(instruction string, operands ...string) {
+	for range min(e.depth, 12) {
+		e.text.WriteByte('\t')
+	}
+	e.text.WriteString(instruction)
+	if len(operands) > 0 {
+		e.text.WriteByte(' ')
+		e.text.WriteString(strings.Join(operands, ", "))
+	}
+	e.text.WriteString(";\n")
+}
+
+func (e *emitter) temporary(t kernel.Type) string {
+	class := classOf(t)
+	e.registers[class]++
+	return fmt.Sprintf("%s%d", classes[class].prefix, e.registers[class])
+}
+
+// register returns the register of v, and loads a constant into a new one.
+func (e *emitter) register(v *lower.Value) string {
+	if v.Const {
+		r := e.temporary(v.Type)
+		e.line("mov."+suffix(v.Type), r, literal(v))
+		return r
+	}
+	if e.names[v.ID] == "" {
+		e.names[v.ID] = e.temporary(v.Type)
+	}
+	return e.names[v.ID]
+}
+
+// operand is register, but leaves a number as a literal.
+func (e *emitter) operand(v *lower.Value) string {
+	if v.Const && v.Type != kernel.Bool {
+		return literal(v)
+	}
+	return e.register(v)
+}
+
+func (e *emitter) operands(values []*lower.Value) []string {
+	names := make([]string, len(values))
+	for i, v := range values {
+		names[i] = e.operand(v)
+	}
+	return names
+}
+
+func literal(v *lower.Value) string {
+	switch {
+	case v.Type == kernel.F32:
+		return fmt.Sprintf("0f%08X", v.Bits)
+	case v.Type == kernel.F64:
+		return fmt.Sprintf("0d%016X", v.Bits)
+	case v.Type == kernel.I32:
+		return fmt.Sprint(int32(v.Bits))
+	case v.Bits < 1<<16:
+		return fmt.Sprint(v.Bits)
+	default:
+		return fmt.Sprintf("0x%X", v.Bits)
+	}
+}
+
+func (e *emitter) newLabel() string {
+	e.labels++
+	return fmt.Sprintf("L%d", e.labels)
+}
+
+func (e *emitter) place(label string) { e.text.WriteString(label + ":\n") }
+
+func (e *emitter) nested(body []*lower.Inst) {
+	e.depth++
+	e.instructions(body)
+	e.depth--
+}
+
+func (e *emitter) instructions(body []*lower.Inst) {
+	for _, in := range body {
+		switch in.Op {
+		case lower.If:
+			e.branch(in)
+		case lower.Loop:
+			e.loop(in.Body)
+		case lower.Break:
+			e.line("bra", e.loopEnd)
+		case lower.Return:
+			e.line("ret")
+		case lower.Barrier:
+			e.line("bar.sync", "0")
+		case lower.Set:
+			e.line("mov."+suffix(in.Args[0].Type), e.operands(in.Args)...)
+		case lower.Load, lower.Peek, lower.Store:
+			e.transfer(in)
+		case lower.Atomic:
+			e.atomic(in)
+		default:
+			e.compute(in)
+		}
+	}
+}
+
+func (e *emitter) branch(in *lower.Inst) {
+	otherwise := e.newLabel()
+	e.line("@!"+e.register(in.Args[0])+" bra", otherwise)
+	e.nested(in.Body)
+	if len(in.Else) == 0 {
+		e.place(otherwise)
+		return
+	}
+	end := e.newLabel()
+	e.line("bra", end)
+	e.place(otherwise)
+	e.nested(in.Else)
+	e.place(end)
+}
+
+func (e *emitter) loop(body []*lower.Inst) {
+	outer, start := e.loopEnd, e.newLabel()
+	e.loopEnd = e.newLabel()
+	e.place(start)
+	e.nested(body)
+	e.line("bra", start)
+	e.place(e.loopEnd)
+	e.loopEnd = outer
+}

@@ -1,0 +1,224 @@
+package spirv
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/kernel/lower"
+)
+
+// view is a variable that holds a memory as an array of vectors. A buffer has one
+// for each width of access. Other memory cannot be aliased, so it has just one.
+type view struct {
+	variable, class uint32
+	elem            base.DType
+	width           int
+}
+
+type viewKey struct {
+	memory *lower.Memory
+	width  int
+}
+
+// wrap returns the block whose one member is an array.
+func (e *emitter) wrap(array uint32) uint32 {
+	id, fresh := e.declare(opTypeStruct, array)
+	if fresh {
+		e.decorate(id, decorBlock)
+		e.decorations.add(opMemberDecorate, id, 0, decorOffset, 0)
+	}
+	return id
+}
+
+func (e *emitter) buffer(binding int, elem base.DType, width int) uint32 {
+	switch elem.Size() {
+	case 1:
+		e.extend(capStorageBuffer8BitAccess, "SPV_KHR_8bit_storage")
+	case 2:
+		e.require(capStorageBuffer16BitAccess)
+	}
+	array, fresh := e.declare(opTypeRuntimeArray, e.vector(elem, width))
+	if fresh {
+		e.decorate(array, decorArrayStride, uint32(elem.Size()*width))
+	}
+	id := e.variable(classStorageBuffer, e.wrap(array))
+	e.decorate(id, decorDescriptorSet, 0)
+	e.decorate(id, decorBinding, uint32(binding))
+	return id
+}
+
+// declareArgs declares the argument block as an array of words.
+func (e *emitter) declareArgs(k *kernel.Kernel) {
+	layout := e.program.Layout
+	if e.out.ArgsInBuffer {
+		binding := len(slices.DeleteFunc(slices.Clone(k.Params), func(p kernel.Param) bool { return p.Memory == nil }))
+		if layout.Faults {
+			binding++
+		}
+		e.args = e.buffer(binding, base.U32, 1)
+		e.decorate(e.args, decorNonWritable)
+	} else {
+		// The type is its own, because arrays in other memory may have no stride.
+		array, word, length := e.newID(), e.scalar(base.U32), e.word(layout.Size/4)
+		e.globals.add(opTypeArray, array, word, length)
+		e.decorate(array, decorArrayStride, 4)
+		e.args = e.variable(classPushConstant, e.wrap(array))
+	}
+	e.name(e.args, "args")
+}
+
+func (e *emitter) argWord(offset int) uint32 {
+	class, word := classPushConstant, e.scalar(base.U32)
+	if e.out.ArgsInBuffer {
+		class = classStorageBuffer
+	}
+	return e.value(opLoad, word, e.value(opAccessChain, e.pointer(class, word), e.args, e.word(0), e.word(offset/4)))
+}
+
+// view returns the view for an access to count elements.
+func (e *emitter) view(m *lower.Memory, count int) view {
+	key := viewKey{m, count}
+	if m.Space != kernel.Global {
+		key.width = m.Width
+	}
+	v, ok := e.views[key]
+	if ok {
+		return v
+	}
+	if m.Space == kernel.Global {
+		v = view{e.buffer(m.Binding, m.Elem, count), classStorageBuffer, m.Elem, count}
+		// ReadOnly is not passed on: a driver may take it to mean that nothing writes
+		// these bytes, although another parameter can.
+		e.decorate(v.variable, decorAliased)
+		if e.program.Publishes {
+			e.decorate(v.variable, decorCoherent)
+		}
+	} else {
+		v = e.array(m)
+	}
+	e.name(v.variable, lower.Identifier(m.Name))
+	e.views[key] = v
+	return v
+}
+
+// array declares shared or private memory. Narrow elements take a word each, unless
+// they are shared and the device computes in their type.
+func (e *emitter) array(m *lower.Memory) view {
+	v := view{class: classFunction, elem: m.Elem, width: 1}
+	if m.Space == kernel.Shared {
+		v.class, v.width = classWorkgroup, m.Width
+	}
+	if size := m.Elem.Size(); size < 4 {
+		capability := []uint32{capInt8, capInt16}[size-1]
+		if m.Space == kernel.Shared && slices.Contains(e.target.Capabilities, capability) {
+			e.require(capability)
+		} else {
+			v.elem = base.U32
+		}
+	}
+	length := base.AlignUp(max(m.Len, 1), v.width)
+	v.variable = e.variable(v.class, e.unique(opTypeArray, e.vector(v.elem, v.width), e.word(length/v.width)))
+	if m.Space == kernel.Shared {
+		e.out.Shared = base.AlignUp(e.out.Shared, v.width*v.elem.Size()) + length*v.elem.Size()
+	}
+	return v
+}
+
+// address points to the vector that starts at index, or with a count of 1 to that
+// element.
+func (e *emitter) address(v view, index uint32, count int) uint32 {
+	word, chain := e.scalar(base.U32), []uint32{v.variable}
+	if v.class == classStorageBuffer {
+		chain = append(chain, e.word(0))
+	}
+	if v.width == 1 {
+		chain = append(chain, index)
+	} else {
+		chain = append(chain, e.value(opShiftRightLogical, word, index, e.word(bits.TrailingZeros(uint(v.width)))))
+	}
+	if count < v.width {
+		chain = append(chain, e.value(opBitwiseAnd, word, index, e.word(v.width-1)))
+	}
+	return e.value(opAccessChain, e.pointer(v.class, e.vector(v.elem, count)), chain...)
+}
+
+// pieces calls visit for each instruction of an access to values: one for the
+// whole, or where the view has another width one for each element.
+func (e *emitter) pieces(in *lower.Inst, values []*lower.Value, visit func(v view, pointer uint32, values []*lower.Value)) {
+	v, index := e.view(in.Memory, len(values)), e.id(in.Args[0])
+	if len(values) == v.width {
+		visit(v, e.address(v, index, v.width), values)
+		return
+	}
+	for i := range values {
+		at := index
+		if i > 0 {
+			at = e.value(opIAdd, e.scalar(base.U32), index, e.word(i))
+		}
+		visit(v, e.address(v, at, 1), values[i:i+1])
+	}
+}
+
+func (e *emitter) load(in *lower.Inst) {
+	e.pieces(in, in.Dst, func(v view, pointer uint32, dst []*lower.Value) {
+		id := e.value(opLoad, e.vector(v.elem, len(dst)), pointer)
+		if v.elem.Size() < 4 {
+			id = e.value(opUConvert, e.vector(base.U32, len(dst)), id)
+		}
+		if len(dst) == 1 {
+			e.values[dst[0].ID] = id
+			return
+		}
+		for i, d := range dst {
+			e.values[d.ID] = e.value(opCompositeExtract, e.typeOf(d.Type), id, uint32(i))
+		}
+	})
+}
+
+func (e *emitter) store(in *lower.Inst) {
+	e.pieces(in, in.Args[1:], func(v view, pointer uint32, values []*lower.Value) {
+		ids := e.idsOf(values)
+		if v.elem != in.Memory.Elem {
+			for i := range ids {
+				ids[i] = e.value(opBitwiseAnd, e.scalar(v.elem), ids[i], e.word(1<<(8*in.Memory.Elem.Size())-1))
+			}
+		}
+		id := ids[0]
+		if len(ids) > 1 {
+			id = e.value(opCompositeConstruct, e.vector(registerElems[values[0].Type], len(ids)), ids...)
+		}
+		if v.elem.Size() < 4 {
+			id = e.value(opUConvert, e.vector(v.elem, len(ids)), id)
+		}
+		e.code.add(opStore, pointer, id)
+	})
+}
+
+var atomics = map[kernel.Combine]byKind[opcode]{
+	kernel.CombineAdd:      {opAtomicIAdd, opAtomicIAdd, opAtomicFAddEXT},
+	kernel.CombineMin:      {signed: opAtomicSMin, unsigned: opAtomicUMin},
+	kernel.CombineMax:      {signed: opAtomicSMax, unsigned: opAtomicUMax},
+	kernel.CombineExchange: {signed: opAtomicExchange, unsigned: opAtomicExchange},
+}
+
+func (e *emitter) atomic(in *lower.Inst) uint32 {
+	v, scope := e.view(in.Memory, 1), scopeDevice
+	if v.class == classWorkgroup {
+		scope = scopeWorkgroup
+	}
+	relaxed := e.word(semanticsRelaxed)
+	op, operands := opAtomicLoad, []uint32{e.address(v, e.id(in.Args[0]), 1), e.word(scope), relaxed}
+	switch {
+	case in.Op == lower.Peek:
+	case in.Combine == kernel.CombineCAS:
+		op, operands = opAtomicCompareExchange, append(operands, relaxed)
+	default:
+		op = atomics[in.Combine].of(in.Type)
+	}
+	if op == opAtomicFAddEXT {
+		e.extend(capAtomicFloat32AddEXT, "SPV_EXT_shader_atomic_float_add")
+	}
+	return e.value(op, e.scalar(v.elem), append(operands, e.idsOf(in.Args[1:])...)...)
+}

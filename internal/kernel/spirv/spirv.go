@@ -1,0 +1,229 @@
+// Package spirv writes a kernel as SPIR-V 1.3, for Vulkan 1.1 and later.
+package spirv
+
+import (
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/kernel/lower"
+)
+
+// Target is a Vulkan device.
+type Target struct {
+	Version      int             // the newest SPIR-V that it takes, as 0x10500 for 1.5
+	Features     map[string]bool // by the names that scripts see
+	Capabilities []uint32        // that a module may declare
+	SubgroupSize int             // affects speed only
+	PushBytes    int             // the limit on push constants
+}
+
+// Output is a module with one kernel, whose arguments follow Layout(false, false).
+// Each binding must hold at least one element, even that of an empty buffer.
+type Output struct {
+	Code  []byte
+	Entry string
+	// Shared is the bytes of shared memory that it declares.
+	Shared int
+	// ArgsInBuffer says that the argument block is too large for push constants,
+	// and is a storage buffer at the binding after the launch's last buffer.
+	ArgsInBuffer bool
+}
+
+const entryName = "main"
+
+type emitter struct {
+	module
+	target  Target
+	program *lower.Program
+	out     *Output
+
+	values   []uint32 // by the Value's ID
+	glsl     uint32
+	args     uint32
+	views    map[viewKey]view
+	builtIns map[uint32]uint32
+	inputs   []uint32
+	// open says that the current block still lacks its last instruction.
+	open    bool
+	loopEnd uint32
+}
+
+// Emit translates a specialized kernel. It fails with Unsupported when the kernel
+// uses a type that the device lacks.
+func Emit(k *kernel.Kernel, t Target) (*Output, error) {
+	if t.Version < version {
+		return nil, base.Errorf(base.Unsupported, "kernel %s: the device takes SPIR-V %d.%d, want at least 1.3 (Vulkan 1.1) for a Lua kernel",
+			base.Quote(k.Name), t.Version>>16, t.Version>>8&0xff)
+	}
+	options := lower.Options{AtomicF32: t.Features["atomic_f32"], LaneCount: t.SubgroupSize}
+	if t.Features["subgroups"] {
+		options.Lanes = lower.Subgroups
+	}
+	p, err := lower.Kernel(k, options)
+	if err != nil {
+		return nil, err
+	}
+	e := &emitter{
+		module: module{declared: map[declaration]uint32{}, capabilities: []uint32{capShader}},
+		target: t, program: p, out: &Output{Entry: entryName, ArgsInBuffer: p.Layout.Size > t.PushBytes},
+		values: make([]uint32, p.Values), views: map[viewKey]view{}, builtIns: map[uint32]uint32{},
+	}
+	e.function(k)
+	if feature := e.missingFeature(); feature != "" {
+		return nil, base.Errorf(base.Unsupported, "kernel %s uses %s, a feature that this device lacks", base.Quote(k.Name), feature)
+	}
+	e.out.Code = e.bytes()
+	return e.out, nil
+}
+
+func (e *emitter) missingFeature() string {
+	var needed []string
+	if slices.Contains(e.capabilities, capFloat64) {
+		needed = append(needed, "f64")
+	}
+	if slices.Contains(e.capabilities, capInt64) {
+		needed = append(needed, "i64")
+	}
+	for _, m := range e.program.Memories {
+		if feature := storageFeatures[m.Source]; feature != "" && m.Space == kernel.Global {
+			needed = append(needed, feature)
+		}
+	}
+	for _, feature := range needed {
+		if !e.target.Features[feature] {
+			return feature
+		}
+	}
+	return ""
+}
+
+var storageFeatures = map[base.DType]string{
+	base.I8: "i8", base.U8: "i8", base.I16: "i16", base.U16: "i16", base.F16: "f16", base.BF16: "bf16",
+}
+
+func (e *emitter) function(k *kernel.Kernel) {
+	main, void := e.newID(), e.unique(opTypeVoid)
+	e.glsl = e.newID()
+	e.name(main, "lua_"+lower.Identifier(k.Name))
+	e.locals.add(opFunction, void, main, controlNone, e.unique(opTypeFunction, void))
+	e.locals.add(opLabel, e.newID())
+	e.open = true
+	e.declareArgs(k)
+	for _, v := range e.program.Variables {
+		e.values[v.ID] = e.variable(classFunction, e.typeOf(v.Type))
+	}
+	e.instructions(e.program.Body)
+	e.code.add(opFunctionEnd)
+
+	e.head.add(opExtInstImport, append([]uint32{e.glsl}, text("GLSL.std.450")...)...)
+	e.head.add(opMemoryModel, addressingLogical, modelGLSL450)
+	e.head.add(opEntryPoint, slices.Concat([]uint32{modelGLCompute, main}, text(entryName), e.inputs)...)
+	e.head.add(opExecutionMode, main, modeLocalSize, uint32(k.Block[0]), uint32(k.Block[1]), uint32(k.Block[2]))
+	// Without this a driver may assume that no value is NaN, infinite or -0.
+	for _, bits := range []uint32{32, 64} {
+		_, used := e.declared[declaration{opTypeFloat, [3]uint32{bits}}]
+		if used && slices.Contains(e.target.Capabilities, capSignedZeroInfNanPreserve) {
+			e.extend(capSignedZeroInfNanPreserve, "SPV_KHR_float_controls")
+			e.head.add(opExecutionMode, main, modeSignedZeroInfNanPreserve, bits)
+		}
+	}
+}
+
+func (e *emitter) id(v *lower.Value) uint32 {
+	if v.Const {
+		return e.constant(v.Type, v.Bits)
+	}
+	return e.values[v.ID]
+}
+
+func (e *emitter) idsOf(values []*lower.Value) []uint32 {
+	ids := make([]uint32, len(values))
+	for i, v := range values {
+		ids[i] = e.id(v)
+	}
+	return ids
+}
+
+// end gives the current block its last instruction, unless it has one.
+func (e *emitter) end(op opcode, operands ...uint32) {
+	if e.open {
+		e.code.add(op, operands...)
+	}
+	e.open = false
+}
+
+func (e *emitter) begin(label uint32) {
+	e.code.add(opLabel, label)
+	e.open = true
+}
+
+// block writes body from label on, and then goes to next.
+func (e *emitter) block(label uint32, body []*lower.Inst, next uint32) {
+	e.begin(label)
+	e.instructions(body)
+	e.end(opBranch, next)
+}
+
+func (e *emitter) instructions(body []*lower.Inst) {
+	for _, in := range body {
+		switch in.Op {
+		case lower.If:
+			e.branch(in)
+		case lower.Loop:
+			e.loop(in.Body)
+		case lower.Break:
+			e.end(opBranch, e.loopEnd)
+		case lower.Return:
+			e.end(opReturn)
+		case lower.Barrier:
+			e.barrier(in)
+		case lower.Set:
+			e.code.add(opStore, e.idsOf(in.Args)...)
+		case lower.Load:
+			e.load(in)
+		case lower.Store:
+			e.store(in)
+		case lower.Atomic, lower.Peek:
+			e.values[in.Dst[0].ID] = e.atomic(in)
+		default:
+			e.values[in.Dst[0].ID] = e.compute(in)
+		}
+	}
+}
+
+func (e *emitter) branch(in *lower.Inst) {
+	then, merge := e.newID(), e.newID()
+	otherwise := merge
+	if len(in.Else) > 0 {
+		otherwise = e.newID()
+	}
+	e.code.add(opSelectionMerge, merge, controlNone)
+	e.end(opBranchConditional, e.id(in.Args[0]), then, otherwise)
+	e.block(then, in.Body, merge)
+	if otherwise != merge {
+		e.block(otherwise, in.Else, merge)
+	}
+	e.begin(merge)
+}
+
+func (e *emitter) loop(body []*lower.Inst) {
+	outer, header, first, again := e.loopEnd, e.newID(), e.newID(), e.newID()
+	e.loopEnd = e.newID()
+	e.end(opBranch, header)
+	e.begin(header)
+	e.code.add(opLoopMerge, e.loopEnd, again, controlNone)
+	e.end(opBranch, first)
+	e.block(first, body, again)
+	e.block(again, nil, header)
+	e.begin(e.loopEnd)
+	e.loopEnd = outer
+}
+
+func (e *emitter) barrier(in *lower.Inst) {
+	semantics := semanticsAcquireRelease | semanticsWorkgroup
+	if in.N == 1 && e.program.OrdersBuffers {
+		semantics |= semanticsBuffers
+	}
+	e.code.add(opControlBarrier, e.word(scopeWorkgroup), e.word(scopeWorkgroup), e.word(semantics))
+}
