@@ -1,7 +1,11 @@
 // Package signature reads the parameter lists of native kernels.
 package signature
 
-import "github.com/gorun-gpu/gorun/internal/base"
+import (
+	"fmt"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
 
 // Kind says what a parameter takes.
 type Kind uint8
@@ -24,7 +28,10 @@ const (
 // Param is one parameter of a native kernel.
 type Param struct {
 	Name string // empty where the format has none
-	Kind Kind
+	// Aliases are the other names of a SPIR-V buffer: its block's, its only
+	// member's, and those of other declarations of the same binding.
+	Aliases []string
+	Kind    Kind
 	// Type is a scalar's type or a buffer's element type; base.NoType for a buffer
 	// that any type fits.
 	Type base.DType
@@ -50,4 +57,92 @@ type Param struct {
 	// argument block. It is empty where the layout is not known, and then only
 	// bytes fit.
 	Members []Param
+}
+
+// String describes what p takes, such as "const f32[]" or "16 bytes".
+func (p Param) String() string {
+	switch {
+	case p.Kind == Buffer && p.Type == base.NoType:
+		return "a buffer"
+	case p.Kind == Buffer || p.Kind == Scalar:
+		return base.ParamType{Type: p.Type, Buffer: p.Kind == Buffer, Const: p.ReadOnly}.String()
+	case p.Kind == Bool:
+		return "a boolean"
+	default:
+		return fmt.Sprintf("%d bytes", p.Size)
+	}
+}
+
+// TakesAddress reports whether a buffer fits the CUDA parameter p.
+func (p *Param) TakesAddress() bool {
+	return p.Kind == Buffer || p.MaybeBuffer || p.Kind == Opaque && p.Size == 8
+}
+
+// Kernel is what an entry point asks of its caller.
+type Kernel struct {
+	Entry  string
+	Params []Param
+	// ArgBytes is the end of the last value in the argument block.
+	ArgBytes int
+	// Block is the group size that the code fixes, or zero.
+	Block [3]int
+	// MaxThreads is the largest group that the code allows, or 0.
+	MaxThreads int
+	// Shared counts the bytes of shared memory that the code declares.
+	Shared int
+}
+
+// CUDAModule describes PTX or a cubin.
+type CUDAModule struct {
+	// Arch is the compute capability that it was made for, as 90 for sm_90, and
+	// Suffix is "a" for code that suits only that one, or "f" for its family.
+	Arch   int
+	Suffix string
+	// ISA is the version of PTX, as 87 for 8.7, or 0 for a cubin.
+	ISA     int
+	Kernels []Kernel
+}
+
+// ErrNoKernel is the error for sound PTX or a sound cubin that has no entry.
+var ErrNoKernel = malformed("it has no kernel")
+
+const (
+	// maxArgBytes bounds an argument block. It is twice what any device takes.
+	maxArgBytes = 1 << 16
+	// maxDepth bounds the nesting of types and of the values given for them.
+	maxDepth = 255
+	// huge is where sizes saturate. It is past every limit, and fits any int.
+	huge = 1 << 30
+)
+
+// times multiplies sizes without overflow.
+func times[T int | int64](a, b, most T) T {
+	if a != 0 && b > most/a {
+		return most
+	}
+	return a * b
+}
+
+// intType returns the integer type of a size in bytes, or base.NoType.
+func intType(size int, signed bool) base.DType {
+	for t := base.I8; t <= base.U64; t++ {
+		if t.Size() == size && t.IsSigned() == signed {
+			return t
+		}
+	}
+	return base.NoType
+}
+
+// floatType returns the IEEE type of a size in bytes, or base.NoType.
+func floatType(size int) base.DType {
+	return map[int]base.DType{2: base.F16, 4: base.F32, 8: base.F64}[size]
+}
+
+// malformed is the error for code that is not of the format that it claims.
+func malformed(format string, args ...any) error {
+	return base.Errorf(base.Compile, format, args...)
+}
+
+func unsupported(format string, args ...any) error {
+	return base.Errorf(base.Unsupported, format, args...)
 }

@@ -1,10 +1,51 @@
-// Package toolchain runs NVRTC and the GLSL compilers, and caches their output.
+// Package toolchain runs NVRTC and the GLSL compilers, and keeps what they make
+// in a cache on disk. All of it is safe for concurrent use.
 package toolchain
 
-import "github.com/gorun-gpu/gorun/internal/base"
+import (
+	"fmt"
+	"os"
+	"strings"
 
-// NVRTCVersion loads NVRTC and returns its version.
-func NVRTCVersion() (string, error) { return "", base.Unavailable }
+	"github.com/gorun-gpu/gorun/internal/base"
+)
 
-// GLSLCompiler returns the name and version of the GLSL compiler.
-func GLSLCompiler() (nameAndVersion string, err error) { return "", base.Unavailable }
+// File is text that a compiler sees under a plain name, without a directory.
+type File struct{ Name, Text string }
+
+// Unit is all that one compilation reads, apart from the compiler's own files.
+type Unit struct {
+	// Files are the source and then the headers that it may include.
+	Files []File
+	// Options are passed on as they are, one argument each.
+	Options []string
+}
+
+// Key lists the unit's contents, for Cached.
+func (u Unit) Key() []string {
+	key := []string{fmt.Sprint(len(u.Files), len(u.Options))}
+	for _, f := range u.Files {
+		key = append(key, f.Name, f.Text)
+	}
+	return append(key, u.Options...)
+}
+
+// stamp changes when the file at path is replaced. It is empty if there is none.
+func stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano())
+}
+
+// maxLog bounds the part of a compiler's log that is kept.
+const maxLog = 64 << 10
+
+// refusal is the Compile error whose message is a compiler's log.
+func refusal(log string) error {
+	if len(log) > maxLog {
+		log = log[:maxLog] + "\n..."
+	}
+	return base.Errorf(base.Compile, "%s", strings.TrimSpace(log))
+}

@@ -1,0 +1,131 @@
+package toolchain
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// An entry is a file named by the SHA-256 of its key. It holds entryMagic, the
+// SHA-256 of that name and the payload, and the payload. Entries appear by
+// renaming, so processes share the directory without locks.
+const (
+	entryMagic  = "gorun kernel 1\n"
+	entrySuffix = ".kernel"
+
+	maxCacheBytes   = 256 << 20
+	maxCacheEntries = 4096
+)
+
+// ownFile matches entries and the files that they are written through. Nothing
+// else in the directory is ever removed.
+var ownFile = regexp.MustCompile(`^([0-9a-f]{64}\.kernel|\.gorun-\w+\.tmp)$`)
+
+type cache struct {
+	dir        string
+	maxBytes   int64
+	maxEntries int
+}
+
+// Cached returns what build made for the same key before, in any process, or
+// else calls it. A cache that is damaged or out of reach only costs time.
+func Cached(key []string, build func() ([]byte, error)) ([]byte, error) {
+	dir := cacheDir()
+	if dir == "" {
+		return build()
+	}
+	return cache{dir, maxCacheBytes, maxCacheEntries}.get(key, build)
+}
+
+// cacheDir returns "" when there is to be no cache.
+func cacheDir() string {
+	if dir := os.Getenv("GORUN_CACHE_DIR"); strings.EqualFold(dir, "off") {
+		return ""
+	} else if dir != "" {
+		return dir
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "gorun")
+}
+
+func (c cache) get(key []string, build func() ([]byte, error)) ([]byte, error) {
+	h := sha256.New()
+	for _, part := range key {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	name := hex.EncodeToString(h.Sum(nil)) + entrySuffix
+	if payload, ok := c.load(name); ok {
+		return payload, nil
+	}
+	payload, err := build()
+	if err == nil {
+		c.store(name, payload)
+	}
+	return payload, err
+}
+
+func entryHeader(name string, payload []byte) []byte {
+	h := sha256.New()
+	h.Write([]byte(name))
+	h.Write(payload)
+	return h.Sum([]byte(entryMagic))
+}
+
+func (c cache) load(name string) ([]byte, bool) {
+	const headerSize = len(entryMagic) + sha256.Size
+	path := filepath.Join(c.dir, name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > c.maxBytes {
+		return nil, false
+	}
+	data, err := os.ReadFile(path)
+	if err != nil || len(data) < headerSize || !bytes.Equal(data[:headerSize], entryHeader(name, data[headerSize:])) {
+		return nil, false
+	}
+	_ = os.Chtimes(path, time.Time{}, time.Now()) // trim goes by the time of last use
+	return data[headerSize:], true
+}
+
+func (c cache) store(name string, payload []byte) {
+	if int64(len(payload)) > c.maxBytes/2 || os.MkdirAll(c.dir, 0o700) != nil {
+		return
+	}
+	err := base.WriteFileAtomic(filepath.Join(c.dir, name), func(w io.Writer) error {
+		_, err := w.Write(append(entryHeader(name, payload), payload...))
+		return err
+	})
+	if err == nil {
+		c.trim()
+	}
+}
+
+// trim removes the entries that were used longest ago, until the rest fit.
+func (c cache) trim() {
+	entries, _ := os.ReadDir(c.dir)
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && ownFile.MatchString(entry.Name()) {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for i, info := range files {
+		if total += info.Size(); total > c.maxBytes || i >= c.maxEntries {
+			_ = os.Remove(filepath.Join(c.dir, info.Name()))
+		}
+	}
+}

@@ -1,0 +1,141 @@
+//go:build cgo
+
+#define _GNU_SOURCE
+#include "nvrtc_linux.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The compiler recurses as deeply as its input nests, and the threads that Go
+// makes have small stacks. Only the pages that it touches take memory.
+#define COMPILER_STACK ((size_t)256 << 20)
+
+typedef void *program;
+typedef int (*size_fn)(program, size_t *);
+typedef int (*data_fn)(program, char *);
+
+static struct {
+  int (*Version)(int *, int *);
+  int (*GetNumSupportedArchs)(int *);
+  int (*GetSupportedArchs)(int *);
+  const char *(*GetErrorString)(int);
+  int (*CreateProgram)(program *, const char *, const char *, int, char **, char **);
+  int (*DestroyProgram)(program *);
+  int (*AddNameExpression)(program, const char *);
+  int (*CompileProgram)(program, int, char **);
+  int (*GetLoweredName)(program, const char *, const char **);
+  size_fn GetProgramLogSize, GetCUBINSize, GetPTXSize;
+  data_fn GetProgramLog, GetCUBIN, GetPTX;
+  int (*SetFlowCallback)(program, int (*)(void *, void *), void *);  // from 12.8 on
+} nvrtc;
+
+#define FIND(name) ((*(void **)&nvrtc.name = dlsym(handle, "nvrtc" #name)) != NULL)
+
+static int find_functions(void *handle) {
+  (void)FIND(SetFlowCallback);
+  return FIND(Version) && FIND(GetNumSupportedArchs) && FIND(GetSupportedArchs) && FIND(GetErrorString) &&
+         FIND(CreateProgram) && FIND(DestroyProgram) && FIND(AddNameExpression) && FIND(CompileProgram) &&
+         FIND(GetLoweredName) && FIND(GetProgramLogSize) && FIND(GetCUBINSize) && FIND(GetPTXSize) &&
+         FIND(GetProgramLog) && FIND(GetCUBIN) && FIND(GetPTX);
+}
+
+// NVRTC opens its second library by name alone, which fails when their
+// directory is not on the loader's path, unless it is open already.
+static void open_builtins(const rtc_library *lib) {
+  const char *slash = strrchr(lib->path, '/');
+  char path[PATH_MAX];
+  if (slash != NULL) {
+    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - lib->path), lib->path, lib->major,
+             lib->minor);
+    dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+  }
+}
+
+int rtc_open(const char *name, rtc_library *lib) {
+  void *handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  if (handle == NULL) {
+    snprintf(lib->error, sizeof lib->error, "%s", dlerror());
+    return 0;
+  }
+  Dl_info info;
+  if (!find_functions(handle) || nvrtc.Version(&lib->major, &lib->minor) != 0 ||
+      nvrtc.GetNumSupportedArchs(&lib->arch_count) != 0 || lib->arch_count < 1 || lib->arch_count > RTC_MAX_ARCHS ||
+      nvrtc.GetSupportedArchs(lib->archs) != 0 || dladdr(*(void **)&nvrtc.Version, &info) == 0) {
+    snprintf(lib->error, sizeof lib->error, "%s is not NVRTC 11.2 or later", name);
+    dlclose(handle);
+    return 0;
+  }
+  lib->path = info.dli_fname;
+  open_builtins(lib);
+  return 1;
+}
+
+// fetch returns NULL where the program has no such output.
+static char *fetch(program p, size_fn get_size, data_fn get_data, size_t *size) {
+  if (get_size(p, size) != 0 || *size == 0) return NULL;
+  char *data = calloc(*size + 1, 1);
+  if (data != NULL && get_data(p, data) != 0) {
+    free(data);
+    return NULL;
+  }
+  return data;
+}
+
+static int is_canceled(void *job, void *unused) {
+  (void)unused;
+  return __atomic_load_n(&((rtc_job *)job)->canceled, __ATOMIC_RELAXED);
+}
+
+void rtc_cancel(rtc_job *job) { __atomic_store_n(&job->canceled, 1, __ATOMIC_RELAXED); }
+
+static int compile(rtc_job *job, program p) {
+  int status = 0;
+  if (nvrtc.SetFlowCallback != NULL) nvrtc.SetFlowCallback(p, is_canceled, job);
+  for (int i = 0; i < job->name_count && status == 0; i++) status = nvrtc.AddNameExpression(p, job->names[i]);
+  if (status == 0) status = nvrtc.CompileProgram(p, job->option_count, job->options);
+  for (int i = 0; i < job->name_count && status == 0; i++) {
+    const char *lowered = NULL;
+    status = nvrtc.GetLoweredName(p, job->names[i], &lowered);
+    if (status == 0 && lowered != NULL) job->lowered[i] = strdup(lowered);
+  }
+  size_t log_size;
+  job->log = fetch(p, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog, &log_size);
+  if (status != 0) return status;
+  job->code = fetch(p, nvrtc.GetCUBINSize, nvrtc.GetCUBIN, &job->code_size);
+  if (job->code == NULL) {
+    job->is_ptx = 1;
+    job->code = fetch(p, nvrtc.GetPTXSize, nvrtc.GetPTX, &job->code_size);
+  }
+  return 0;
+}
+
+static void *run(void *arg) {
+  rtc_job *job = arg;
+  program p = NULL;
+  job->status = nvrtc.CreateProgram(&p, job->file_texts[0], job->file_names[0], job->file_count - 1,
+                                    job->file_texts + 1, job->file_names + 1);
+  if (job->status == 0) {
+    job->status = compile(job, p);
+    nvrtc.DestroyProgram(&p);
+  }
+  return NULL;
+}
+
+void rtc_compile(rtc_job *job) {
+  pthread_attr_t attr;
+  pthread_t thread;
+  pthread_attr_init(&attr);
+  pthread_attr_setstacksize(&attr, COMPILER_STACK);
+  if (pthread_create(&thread, &attr, run, job) == 0) {
+    pthread_join(thread, NULL);
+  } else {
+    run(job);
+  }
+  pthread_attr_destroy(&attr);
+}
+
+const char *rtc_status_text(int status) { return nvrtc.GetErrorString(status); }

@@ -1,0 +1,18 @@
+//go:build !linux || !cgo
+
+package toolchain
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+var errNoLoader = errors.New("only a build of gorun for Linux with cgo can load it")
+
+func openNVRTC([]string) (*NVRTC, error) { return nil, errNoLoader }
+
+func compileCUDA(context.Context, Unit, []string) (*Output, error) {
+	return nil, base.Errorf(base.Unavailable, "%w", errNoLoader)
+}
