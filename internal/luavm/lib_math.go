@@ -1,0 +1,115 @@
+package luavm
+
+import (
+	"math"
+	"math/rand/v2"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/luavm/number"
+)
+
+const radiansPerDegree = float64(math.Pi) / 180
+
+var mathFunctions = []entry{
+	{"abs", unary(math.Abs)},
+	{"acos", unary(math.Acos)},
+	{"asin", unary(math.Asin)},
+	{"atan", unary(math.Atan)},
+	{"atan2", binary(math.Atan2)},
+	{"ceil", unary(math.Ceil)},
+	{"cos", unary(math.Cos)},
+	{"cosh", unary(math.Cosh)},
+	{"deg", unary(func(x float64) float64 { return x / radiansPerDegree })},
+	{"exp", unary(math.Exp)},
+	{"floor", unary(math.Floor)},
+	{"fmod", binary(math.Mod)},
+	{"frexp", mathFrexp},
+	{"ldexp", mathLdexp},
+	{"log", unary(math.Log)},
+	{"log10", unary(number.Log10)},
+	{"max", extreme(func(x, best float64) bool { return x > best })},
+	{"min", extreme(func(x, best float64) bool { return x < best })},
+	{"mod", binary(math.Mod)},
+	{"modf", mathModf},
+	{"pow", binary(number.Pow)},
+	{"rad", unary(func(x float64) float64 { return x * radiansPerDegree })},
+	{"random", mathRandom},
+	{"randomseed", mathRandomSeed},
+	{"sin", unary(math.Sin)},
+	{"sinh", unary(math.Sinh)},
+	{"sqrt", unary(math.Sqrt)},
+	{"tan", unary(math.Tan)},
+	{"tanh", unary(math.Tanh)},
+}
+
+func (m *machine) finishMath(lib *lua.LTable) {
+	lib.RawSetString("pi", lua.LNumber(math.Pi))
+	lib.RawSetString("huge", lua.LNumber(math.Inf(1)))
+	m.seed(1)
+}
+
+func unary(fn func(float64) float64) builtin {
+	return func(c invocation) int { return c.numberResult(fn(c.number(1))) }
+}
+
+func binary(fn func(x, y float64) float64) builtin {
+	return func(c invocation) int { return c.numberResult(fn(c.number(1), c.number(2))) }
+}
+
+func extreme(better func(x, best float64) bool) builtin {
+	return func(c invocation) int {
+		best := c.number(1)
+		for n := 2; n <= c.count(); n++ {
+			if x := c.number(n); better(x, best) {
+				best = x
+			}
+		}
+		return c.numberResult(best)
+	}
+}
+
+func mathFrexp(c invocation) int {
+	fraction, exponent := math.Frexp(c.number(1))
+	return c.numberResult(fraction) + c.numberResult(float64(exponent))
+}
+
+func mathLdexp(c invocation) int { return c.numberResult(math.Ldexp(c.number(1), c.integer(2))) }
+
+func mathModf(c invocation) int {
+	whole, fraction := math.Modf(c.number(1))
+	if math.IsInf(whole, 0) {
+		fraction = math.Copysign(0, whole)
+	}
+	return c.numberResult(whole) + c.numberResult(fraction)
+}
+
+// seed spreads the bits, so that near seeds give unrelated sequences.
+func (m *machine) seed(x float64) {
+	const golden = 0x9e3779b97f4a7c15
+	bits := math.Float64bits(x + 0) // -0 is 0
+	m.random.Seed(bits, (bits^bits>>32)*golden)
+}
+
+func mathRandomSeed(c invocation) int {
+	c.m.seed(c.number(1))
+	return 0
+}
+
+func mathRandom(c invocation) int {
+	random, low := rand.New(&c.m.random), 1
+	switch c.count() {
+	case 0:
+		return c.numberResult(random.Float64())
+	case 1:
+	case 2:
+		low = c.integer(1)
+	default:
+		c.Fail("wrong number of arguments")
+	}
+	high := c.integer(c.count())
+	if high < low {
+		c.badArgument(c.count(), "interval is empty")
+	}
+	return c.numberResult(float64(low + random.IntN(high-low+1)))
+}

@@ -1,0 +1,108 @@
+package luavm
+
+import (
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+var stringFunctions = []entry{
+	{"byte", stringByte},
+	{"char", stringChar},
+	{"dump", unsupported("string.dump", "only Lua text can be loaded")},
+	{"find", stringFind},
+	{"format", stringFormat},
+	{"gmatch", stringGmatch},
+	{"gsub", stringGsub},
+	{"len", func(c invocation) int { return c.numberResult(float64(len(c.string(1)))) }},
+	{"lower", changeCase('A', 'Z')},
+	{"match", stringMatch},
+	{"rep", stringRep},
+	{"reverse", stringReverse},
+	{"sub", func(c invocation) int {
+		return c.stringResult(substring(c.string(1), c.integer(2), c.integerOr(3, -1)))
+	}},
+	{"upper", changeCase('a', 'z')},
+}
+
+func (m *machine) finishString(lib *lua.LTable) {
+	lib.RawSetString("gfind", lib.RawGetString("gmatch"))
+	if m.main.metatable(lua.LString("")) == nil {
+		meta := newTable(0, 1)
+		meta.RawSetString("__index", lib)
+		m.main.globals().builtinMts[int(lua.LTString)] = meta
+	}
+}
+
+// append adds to a string that is being built, within the limit.
+func (c invocation) append(to *strings.Builder, text string) {
+	c.m.checkLength(c.thread, float64(to.Len()+len(text)))
+	c.m.tick(c.thread)
+	to.WriteString(text)
+}
+
+// absolute turns a position that counts from the end into one from the start.
+func absolute(position, length int) int {
+	if position < 0 {
+		return position + length + 1
+	}
+	return position
+}
+
+func substring(s string, first, last int) string {
+	first, last = max(absolute(first, len(s)), 1), min(absolute(last, len(s)), len(s))
+	if first > last {
+		return ""
+	}
+	return s[first-1 : last]
+}
+
+func stringByte(c invocation) int {
+	s, first := c.string(1), c.integerOr(2, 1)
+	s = substring(s, first, c.integerOr(3, first))
+	if len(s) > maxResults {
+		c.fail("string slice too long (%d bytes; the limit is %d)", len(s), maxResults)
+	}
+	for i := range len(s) {
+		c.push(smallNumbers[s[i]])
+	}
+	return len(s)
+}
+
+func stringChar(c invocation) int {
+	bytes := make([]byte, c.count())
+	for i := range bytes {
+		code := c.integer(i + 1)
+		if code < 0 || code > 255 {
+			c.badArgument(i+1, "invalid value")
+		}
+		bytes[i] = byte(code)
+	}
+	return c.stringResult(string(bytes))
+}
+
+// changeCase touches ASCII alone, so that any other bytes survive.
+func changeCase(from, to byte) builtin {
+	return func(c invocation) int {
+		bytes := []byte(c.string(1))
+		for i, b := range bytes {
+			if from <= b && b <= to {
+				bytes[i] ^= 'a' - 'A'
+			}
+		}
+		return c.stringResult(string(bytes))
+	}
+}
+
+func stringRep(c invocation) int {
+	s, times := c.string(1), max(c.integer(2), 0)
+	c.m.checkLength(c.thread, float64(len(s))*float64(times))
+	return c.stringResult(strings.Repeat(s, times))
+}
+
+func stringReverse(c invocation) int {
+	bytes := []byte(c.string(1))
+	slices.Reverse(bytes)
+	return c.stringResult(string(bytes))
+}

@@ -1,0 +1,126 @@
+package luavm
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+var tableFunctions = []entry{
+	{"concat", tableConcat},
+	{"foreach", tableForEach},
+	{"foreachi", tableForEachItem},
+	{"getn", func(c invocation) int { return c.numberResult(float64(tableOf(c.table(1)).length())) }},
+	{"insert", tableInsert},
+	{"maxn", tableMaxN},
+	{"remove", tableRemove},
+	{"setn", func(c invocation) int { c.table(1); c.Fail("'setn' is obsolete"); return 0 }},
+	{"sort", tableSort},
+}
+
+func tableConcat(c invocation) int {
+	separator, tb := c.stringOr(2, ""), tableOf(c.table(1))
+	first, last := c.integerOr(3, 1), c.integerOr(4, tb.length())
+	items := make([]lua.LValue, 0, max(min(last-first+1, len(tb.array)), 0))
+	for i := first; i <= last; i++ {
+		item := tb.item(i)
+		if !lua.LVCanConvToString(item) {
+			c.fail("invalid value (%s) at index %d in table for 'concat'", item.Type(), i)
+		}
+		items = append(items, item)
+	}
+	return c.results(c.m.join(c.thread, items, separator))
+}
+
+func tableForEach(c invocation) int {
+	tb, fn := c.table(1), c.function(2)
+	for key, value := c.m.nextEntry(c.thread, tb, lua.LNil); !isNil(key); key, value = c.m.nextEntry(c.thread, tb, key) {
+		if result := c.m.apply(c.thread, fn, key, value); !isNil(result) {
+			return c.results(result)
+		}
+	}
+	return 0
+}
+
+func tableForEachItem(c invocation) int {
+	tb, fn := tableOf(c.table(1)), c.function(2)
+	for i := range tb.length() {
+		if result := c.m.apply(c.thread, fn, c.m.number(float64(i+1)), tb.item(i+1)); !isNil(result) {
+			return c.results(result)
+		}
+	}
+	return 0
+}
+
+func (c invocation) setItem(tb *lua.LTable, i int, value lua.LValue) {
+	c.m.rawSet(c.thread, tb, c.m.number(float64(i)), value)
+}
+
+func tableInsert(c invocation) int {
+	public := c.table(1)
+	tb := tableOf(public)
+	end := tb.length() + 1
+	at := end
+	if c.count() == 3 {
+		at = c.integer(2)
+	} else if c.count() != 2 {
+		c.Fail("wrong number of arguments to 'insert'")
+	}
+	if first := max(at, 1); first < end {
+		c.setItem(public, end, tb.array[end-2])
+		copy(tb.array[first:end-1], tb.array[first-1:])
+	}
+	for i := 1; i > at; i-- { // Lua 5.1 also moves what is before the list
+		c.m.tick(c.thread)
+		c.setItem(public, i, tb.item(i-1))
+	}
+	c.setItem(public, at, c.arg(c.count()))
+	return 0
+}
+
+func tableRemove(c invocation) int {
+	tb := tableOf(c.table(1))
+	length := tb.length()
+	at := c.integerOr(2, length)
+	if at < 1 || at > length {
+		return 0
+	}
+	removed := tb.array[at-1]
+	copy(tb.array[at-1:], tb.array[at:])
+	tb.array[length-1] = lua.LNil
+	return c.results(removed)
+}
+
+func tableMaxN(c invocation) int {
+	tb := tableOf(c.table(1))
+	most := float64(tb.length())
+	for key := range tb.dict {
+		if x, ok := key.(lua.LNumber); ok {
+			most = max(most, float64(x))
+		}
+	}
+	return c.numberResult(most)
+}
+
+// tableSort sorts a copy, so that a comparison that fails or changes the table does no harm.
+func tableSort(c invocation) int {
+	public := c.table(1)
+	less := func(x, y lua.LValue) bool { return c.m.less(c.thread, x, y) }
+	if c.has(2) {
+		fn := c.function(2)
+		less = func(x, y lua.LValue) bool { return isTrue(c.m.apply(c.thread, fn, x, y)) }
+	}
+	length := tableOf(public).length()
+	items := slices.Clone(tableOf(public).array[:length])
+	slices.SortFunc(items, func(x, y lua.LValue) int {
+		c.m.tick(c.thread)
+		if less(x, y) {
+			return -1
+		}
+		return 0 // the sort asks only whether the result is negative
+	})
+	for i, item := range items {
+		c.setItem(public, i+1, item)
+	}
+	return 0
+}

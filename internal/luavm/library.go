@@ -1,0 +1,131 @@
+package luavm
+
+import (
+	"reflect"
+	"runtime"
+	"strings"
+	"sync"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// builtin is a function of the standard library. It returns how many results it pushed.
+type builtin func(c invocation) int
+
+type entry struct {
+	name string
+	fn   builtin
+}
+
+type library struct {
+	name      string
+	functions []entry
+	// finish adds whatever is not a plain function.
+	finish func(m *machine, lib *lua.LTable)
+}
+
+func libraries() []library {
+	return []library{
+		{"_G", baseFunctions, (*machine).finishBase},
+		{"_G", loaderFunctions, nil},
+		{"package", packageFunctions, (*machine).finishPackage},
+		{"coroutine", coroutineFunctions, nil},
+		{"string", stringFunctions, (*machine).finishString},
+		{"table", tableFunctions, nil},
+		{"math", mathFunctions, (*machine).finishMath},
+		{"io", ioFunctions, (*machine).finishIO},
+		{"os", osFunctions, nil},
+		{"debug", debugFunctions, nil},
+		{"bit", bitFunctions, nil},
+	}
+}
+
+func (m *machine) function(fn builtin) *lua.LFunction {
+	return &lua.LFunction{IsG: true, Env: m.main.Env, GFunction: func(L *lua.LState) int {
+		return fn(invocation{m, threadOf(L)})
+	}}
+}
+
+// openLibraries installs everything in a fresh state, and otherwise mends what is there.
+func (m *machine) openLibraries(fresh bool) {
+	globals := m.main.G.Global
+	m.next, m.nextItem = m.function(baseNext), m.function(baseNextItem)
+	if fresh {
+		tableOf(globals).reserve(64)
+		globals.RawSetString("_G", globals)
+	}
+	for _, lib := range libraries() {
+		tb, isOpen := globals.RawGetString(lib.name).(*lua.LTable)
+		if !isOpen && !fresh && lib.name != "bit" {
+			continue
+		}
+		if !isOpen {
+			tb = newTable(0, 0)
+			tableOf(tb).reserve(len(lib.functions) + 6)
+			globals.RawSetString(lib.name, tb)
+		}
+		m.loaded().RawSetString(lib.name, tb)
+		for _, e := range lib.functions {
+			if fresh || replaceable(lib.name, e.name, tb.RawGetString(e.name)) {
+				tb.RawSetString(e.name, m.function(e.fn))
+			}
+		}
+		if lib.finish != nil {
+			lib.finish(m, tb)
+		}
+	}
+}
+
+// loaded returns the table that starts as package.loaded.
+func (m *machine) loaded() *lua.LTable {
+	tb, ok := m.main.G.Registry.RawGetString("_LOADED").(*lua.LTable)
+	if !ok {
+		tb = newTable(0, 0)
+		m.main.G.Registry.RawSetString("_LOADED", tb)
+	}
+	return tb
+}
+
+// replaceable reports whether a library's field is as gopher-lua left it.
+func replaceable(library, name string, current lua.LValue) bool {
+	if isNil(current) {
+		stock, ok := stockGlobals().RawGetString(library).(*lua.LTable)
+		return !ok || isNil(stock.RawGetString(name))
+	}
+	return isStandard(current)
+}
+
+var stockGlobals = sync.OnceValue(func() *lua.LTable { return lua.NewState().G.Global })
+
+// isStandard tells gopher-lua's functions, and this package's, from a host's.
+func isStandard(value lua.LValue) bool {
+	fn, ok := value.(*lua.LFunction)
+	if !ok || !fn.IsG {
+		return false
+	}
+	name := runtime.FuncForPC(reflect.ValueOf(fn.GFunction).Pointer()).Name()
+	return strings.HasPrefix(name, reflect.TypeFor[lua.LState]().PkgPath()+".") ||
+		strings.HasPrefix(name, reflect.TypeFor[machine]().PkgPath()+".(*machine).")
+}
+
+// unconfined wraps a function that a confined state refuses.
+func unconfined(name string, fn builtin) builtin {
+	return func(c invocation) int {
+		c.refuseIfConfined(name)
+		return fn(c)
+	}
+}
+
+func (c invocation) refuseIfConfined(what string) {
+	if c.m.options.FS != nil {
+		c.fail("%s is refused: an embedded script may only read its own files", what)
+	}
+}
+
+// unsupported stands for a function of Lua 5.1 that cannot exist here.
+func unsupported(name, why string) builtin {
+	return func(c invocation) int {
+		c.fail("%s is not supported: %s", name, why)
+		return 0
+	}
+}
