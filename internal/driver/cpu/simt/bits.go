@@ -39,3 +39,18 @@ func fill[T any](d []T, v T) {
 		d[i] = v
 	}
 }
+
+func setWords(words []uint64, value bool) {
+	w := -uint64(bit(value))
+	for i := range words {
+		words[i] = w
+	}
+}
+
+// bit compiles without a branch.
+func bit(b bool) uint8 {
+	if b {
+		return 1
+	}
+	return 0
+}
