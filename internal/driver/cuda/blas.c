@@ -1,0 +1,117 @@
+//go:build linux && cgo
+
+// Matrix products with cuBLAS. The streams and graphs of a lane share one handle.
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "private.h"
+
+enum {
+	CUBLAS_OP_N = 0,
+	CUBLAS_OP_T = 1,
+	CUBLAS_COMPUTE_32F = 68,
+	CUBLAS_COMPUTE_64F = 70,
+	CUBLAS_GEMM_DEFAULT = -1,
+	CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16,
+};
+
+// Another thread's free or sync can break a capture, which is then made again.
+enum { CAPTURE_TRIES = 8 };
+
+// Each returns a status. All are in cuBLAS 11.5 and later.
+#define BLAS_FUNCTIONS(X) \
+	X(cublasCreate_v2, void **) \
+	X(cublasDestroy_v2, void *) \
+	X(cublasSetMathMode, void *, int) \
+	X(cublasSetSmCountTarget, void *, int) \
+	X(cublasSetStream_v2, void *, CUstream) \
+	X(cublasSetWorkspace_v2, void *, CUdeviceptr, size_t) \
+	X(cublasGemmStridedBatchedEx, void *, int, int, int, int, int, const void *, CUdeviceptr, int, int, long long, \
+	  CUdeviceptr, int, int, long long, const void *, CUdeviceptr, int, int, long long, int, int, int)
+
+static struct {
+	BLAS_FUNCTIONS(GCU_FIELD)
+} blas;
+
+static bool bind_all(void *library) {
+#define AND_FOUND(name, ...) &&(blas.name = dlsym(library, #name))
+	return true BLAS_FUNCTIONS(AND_FOUND);
+}
+
+bool gcu_blas_open(const char *path, char *why, size_t size) {
+	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	if (library && bind_all(library))
+		return true;
+	snprintf(why, size, "%s", dlerror());
+	if (library)
+		dlclose(library);
+	return false;
+}
+
+static CUresult status(unsigned code) { return code ? GCU_BLAS_ERROR + code : CUDA_SUCCESS; }
+
+// prepare makes the lane's handle if need be, and points it at a stream.
+static CUresult prepare(gcu_lane *lane, CUstream stream) {
+	if (!lane->blas) {
+		void *handle;
+		TRY(status(blas.cublasCreate_v2(&handle)));
+		lane->blas = handle;
+	}
+	TRY(status(blas.cublasSetMathMode(lane->blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
+	TRY(status(blas.cublasSetSmCountTarget(lane->blas, lane->units)));
+	return status(blas.cublasSetStream_v2(lane->blas, stream));
+}
+
+// multiply asks for B x A, which in cuBLAS's column-major view is the row-major A x B.
+static CUresult multiply(gcu_lane *lane, const gcu_command *c) {
+	static const float one32 = 1, zero32 = 0;
+	static const double one64 = 1, zero64 = 0;
+	const gcu_gemm *g = (const gcu_gemm *)(c + 1);
+	bool wide = g->dtype == GCU_F64;
+	const void *one = wide ? (const void *)&one64 : &one32, *zero = wide ? (const void *)&zero64 : &zero32;
+	return status(blas.cublasGemmStridedBatchedEx(
+		lane->blas, g->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_OP_N, g->n, g->m, g->k,
+		one, c->address[2], g->dtype, g->transpose_b ? g->k : g->n, g->stride_b,
+		c->address[1], g->dtype, g->k, g->stride_a,
+		zero, c->address[0], g->dtype, g->n, (long long)g->m * g->n,
+		g->batch, wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+}
+
+CUresult gcu_gemm_run(gcu_lane *lane, CUstream stream, const gcu_command *c) {
+	pthread_mutex_lock(&lane->blas_lock);
+	CUresult result = prepare(lane, stream);
+	if (result == CUDA_SUCCESS)
+		result = multiply(lane, c);
+	pthread_mutex_unlock(&lane->blas_lock);
+	return result;
+}
+
+static CUresult capture(gcu_lane *lane, CUdeviceptr workspace, const gcu_command *c, CUgraph *out) {
+	if (!lane->capture)
+		TRY(gcu_lane_stream(lane, 0, &lane->capture));
+	TRY(prepare(lane, lane->capture));
+	// Without a workspace cuBLAS adds allocation nodes, which a child graph may not have.
+	TRY(status(blas.cublasSetWorkspace_v2(lane->blas, workspace, GCU_WORKSPACE_BYTES)));
+	TRY(gcu.cuStreamBeginCapture_v2(lane->capture, CU_STREAM_CAPTURE_MODE_RELAXED));
+	CUresult result = multiply(lane, c);
+	TRY(gcu.cuStreamEndCapture(lane->capture, out));
+	if (result != CUDA_SUCCESS)
+		gcu.cuGraphDestroy(*out);
+	return result;
+}
+
+CUresult gcu_gemm_capture(gcu_lane *lane, CUdeviceptr workspace, const gcu_command *c, CUgraph *out) {
+	CUresult result = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+	pthread_mutex_lock(&lane->blas_lock);
+	for (int i = 0; i < CAPTURE_TRIES && result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED; i++)
+		result = capture(lane, workspace, c, out);
+	pthread_mutex_unlock(&lane->blas_lock);
+	return result;
+}
+
+void gcu_blas_free(gcu_lane *lane) {
+	if (lane->blas)
+		blas.cublasDestroy_v2(lane->blas);
+	if (lane->capture)
+		gcu.cuStreamDestroy_v2(lane->capture);
+}

@@ -1,0 +1,118 @@
+//go:build linux && cgo
+
+// Each signal records an event, which is reused once it has been reached.
+#include <stdlib.h>
+
+#include "private.h"
+
+struct gcu_mark {
+	gcu_mark *next;
+	CUevent event;
+	uint64_t value, position;
+};
+
+void gcu_counter_init(gcu_counter *k) {
+	pthread_mutex_init(&k->poll_lock, NULL);
+	pthread_mutex_init(&k->list_lock, NULL);
+}
+
+static CUresult take_mark(gcu_counter *k, gcu_mark **out) {
+	pthread_mutex_lock(&k->list_lock);
+	gcu_mark *mark = k->spare;
+	if (mark)
+		k->spare = mark->next;
+	pthread_mutex_unlock(&k->list_lock);
+	if (!mark) {
+		mark = malloc(sizeof *mark);
+		CUresult result = mark ? gcu.cuEventCreate(&mark->event, CU_EVENT_DISABLE_TIMING) : CUDA_ERROR_OUT_OF_MEMORY;
+		if (result != CUDA_SUCCESS) {
+			free(mark);
+			return result;
+		}
+	}
+	*out = mark;
+	return CUDA_SUCCESS;
+}
+
+// set_aside needs the list's lock.
+static void set_aside(gcu_counter *k, gcu_mark *mark) {
+	mark->next = k->spare;
+	k->spare = mark;
+}
+
+CUresult gcu_counter_record(gcu_counter *k, CUstream stream, uint64_t value, uint64_t position) {
+	gcu_mark *mark;
+	TRY(take_mark(k, &mark));
+	*mark = (gcu_mark){.event = mark->event, .value = value, .position = position};
+	CUresult result = gcu.cuEventRecord(mark->event, stream);
+	pthread_mutex_lock(&k->list_lock);
+	if (result == CUDA_SUCCESS) {
+		*(k->first ? &k->last->next : &k->first) = mark;
+		k->last = mark;
+		atomic_store(&k->recorded, value);
+	} else {
+		set_aside(k, mark);
+	}
+	pthread_mutex_unlock(&k->list_lock);
+	return result;
+}
+
+CUresult gcu_counter_await(gcu_counter *k, CUstream stream, uint64_t value) {
+	CUresult result = CUDA_SUCCESS;
+	// The lock keeps the event from being reused before the driver has seen it.
+	pthread_mutex_lock(&k->list_lock);
+	if (atomic_load(&k->reached) < value) {
+		gcu_mark *mark = k->last->value == value ? k->last : k->first;
+		while (mark->value < value)
+			mark = mark->next;
+		result = gcu.cuStreamWaitEvent(stream, mark->event, 0);
+	}
+	pthread_mutex_unlock(&k->list_lock);
+	return result;
+}
+
+// advance retires the first mark if it is the given one, and returns the first.
+static gcu_mark *advance(gcu_counter *k, gcu_mark *done) {
+	pthread_mutex_lock(&k->list_lock);
+	if (done) {
+		atomic_store(&k->finished, done->position);
+		atomic_store(&k->reached, done->value);
+		k->first = done->next;
+		set_aside(k, done);
+	}
+	gcu_mark *first = k->first;
+	pthread_mutex_unlock(&k->list_lock);
+	return first;
+}
+
+CUresult gcu_counter_poll(gcu_counter *k) {
+	CUresult result = CUDA_SUCCESS;
+	pthread_mutex_lock(&k->poll_lock);
+	for (gcu_mark *mark = advance(k, NULL); mark; mark = advance(k, mark)) {
+		result = gcu.cuEventQuery(mark->event);
+		if (result != CUDA_SUCCESS)
+			break;
+	}
+	pthread_mutex_unlock(&k->poll_lock);
+	return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
+}
+
+static void free_marks(gcu_mark *mark, bool lost) {
+	while (mark) {
+		gcu_mark *next = mark->next;
+		if (!lost)
+			gcu.cuEventDestroy_v2(mark->event);
+		free(mark);
+		mark = next;
+	}
+}
+
+void gcu_counter_close(gcu_counter *k, bool lost) {
+	pthread_mutex_lock(&k->list_lock);
+	atomic_store(&k->reached, UINT64_MAX);
+	atomic_store(&k->recorded, UINT64_MAX);
+	free_marks(k->first, lost);
+	free_marks(k->spare, lost);
+	k->first = k->last = k->spare = NULL;
+	pthread_mutex_unlock(&k->list_lock);
+}

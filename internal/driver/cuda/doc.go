@@ -1,0 +1,14 @@
+// Package cuda is the back end for NVIDIA's driver API. It opens libcuda at run
+// time, and needs a driver for CUDA 11.4 or later.
+//
+// The driver reads CUDA_VISIBLE_DEVICES once, and a card's primary context, its
+// partitions and its loss belong to the process. So all Backends share them, and
+// a context that was made stays until the process ends.
+//
+// The Go half owns objects and words the errors. It encodes each command as
+// plain data for the C half, which gives it to the driver: on the caller's
+// thread when few are unfinished, and during a burst on the card's one worker
+// thread. If the driver refuses a command there, the command is skipped, and
+// its error comes once from the Wait or Completed that first sees the stream's
+// counter pass it.
+package cuda

@@ -1,0 +1,125 @@
+//go:build linux && cgo
+
+package cuda
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"slices"
+	"syscall"
+	"unsafe"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+type memory struct {
+	card  *card
+	raw   C.gcu_memory
+	bytes []byte
+}
+
+// acquire returns what obtain makes, and frees the parts that it leaves when it fails.
+func (c *card) acquire(obtain func(*C.gcu_memory) C.CUresult) (*memory, C.CUresult) {
+	raw := new(C.gcu_memory)
+	code := obtain(raw)
+	m := &memory{card: c, raw: *raw}
+	if code != C.CUDA_SUCCESS {
+		m.Free()
+		return nil, code
+	}
+	return m, code
+}
+
+func (d *device) Alloc(size int64, kind driver.MemoryKind) (driver.Memory, error) {
+	allocate := func(raw *C.gcu_memory) C.CUresult { return d.allocate(C.size_t(size), kind, raw) }
+	m, code := d.acquire(allocate)
+	if code == C.CUDA_ERROR_OUT_OF_MEMORY {
+		d.reaper.wait()
+		m, code = d.acquire(allocate)
+	}
+	if code != C.CUDA_SUCCESS {
+		where := "on " + d.info.Name
+		if kind == driver.Host {
+			where = "of pinned host memory"
+		}
+		return nil, d.failAs(base.OutOfMemory, code, "allocating %s %s", base.FormatSize(size), where)
+	}
+	if kind == driver.Host {
+		m.bytes = unsafe.Slice((*byte)(m.raw.host), size)
+	}
+	return m, nil
+}
+
+func (d *device) allocate(size C.size_t, kind driver.MemoryKind, raw *C.gcu_memory) C.CUresult {
+	if kind == driver.Host {
+		return C.gcu_alloc_host(d.handle, size, raw)
+	}
+	if kind == driver.P2P && d.info.Features[driver.FeatureP2P] {
+		// A sandbox may forbid what the card has; plain memory serves then.
+		if code := C.gcu_alloc_shareable(d.handle, size, raw); kindOf(code) != base.Unsupported || raw.shareable {
+			return code
+		}
+	}
+	return C.gcu_alloc(d.handle, size, raw)
+}
+
+func (d *device) Import(h driver.Handle) (driver.Memory, error) {
+	if err := d.reaches(h); err != nil {
+		syscall.Close(h.FD)
+		return nil, err
+	}
+	m, code := d.acquire(func(raw *C.gcu_memory) C.CUresult {
+		if h.Backend == base.CUDA {
+			return C.gcu_import_shareable(d.handle, C.int(h.FD), C.size_t(h.Size), raw)
+		}
+		return C.gcu_import_external(d.handle, C.int(h.FD), C.size_t(h.Size), raw)
+	})
+	if code != C.CUDA_SUCCESS {
+		return nil, d.failAs(base.Unsupported, code, "importing %s of %s memory", base.FormatSize(h.Size), h.Backend)
+	}
+	return m, nil
+}
+
+// reaches says why this card cannot map the exporter's memory, if so.
+func (d *device) reaches(h driver.Handle) error {
+	if h.UUID == d.info.UUID {
+		return nil
+	}
+	if h.Backend != base.CUDA {
+		return base.Errorf(base.Unsupported, "got %s memory of %s, but CUDA imports it only on the same card, and this is %s",
+			h.Backend, h.UUID, d.info.UUID)
+	}
+	cards := d.backend.cards
+	owner := slices.IndexFunc(cards, func(c *card) bool { return c.info.UUID == h.UUID })
+	if owner < 0 || !C.gcu_can_access(d.id, cards[owner].id) {
+		return base.Errorf(base.Unsupported, "%s has no peer access to %s, which holds the memory; copy it instead", d.info.UUID, h.UUID)
+	}
+	return nil
+}
+
+func (m *memory) Bytes() []byte { return m.bytes }
+
+func (m *memory) Export() (driver.Handle, error) {
+	raw, c := m.raw, m.card
+	if !raw.shareable {
+		return driver.Handle{}, base.Errorf(base.Unsupported, "this memory cannot be exported: it is not p2p memory, or %s cannot share any",
+			c.info.Name)
+	}
+	var fd C.int
+	if code := C.gcu_export(c.handle, &raw, &fd); code != C.CUDA_SUCCESS {
+		return driver.Handle{}, c.failAs(base.Unsupported, code, "exporting memory")
+	}
+	syscall.CloseOnExec(int(fd))
+	return driver.Handle{FD: int(fd), Size: int64(raw.size), Backend: base.CUDA, UUID: c.info.UUID}, nil
+}
+
+func (m *memory) Free() {
+	raw, c := m.raw, m.card
+	c.reaper.add(func() { C.gcu_memory_free(c.handle, &raw) })
+}
+
+func address(r driver.Range) C.CUdeviceptr {
+	return r.Memory.(*memory).raw.address + C.CUdeviceptr(r.Offset)
+}

@@ -1,0 +1,144 @@
+//go:build linux && cgo
+
+// Memory, modules and timers.
+#include <unistd.h>
+
+#include "private.h"
+
+CUresult gcu_alloc(gcu_card *card, size_t size, gcu_memory *m) {
+	TRY(gcu_enter(card));
+	return gcu.cuMemAlloc_v2(&m->address, size);
+}
+
+CUresult gcu_alloc_host(gcu_card *card, size_t size, gcu_memory *m) {
+	TRY(gcu_enter(card));
+	TRY(gcu.cuMemHostAlloc(&m->host, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+	return gcu.cuMemHostGetDevicePointer_v2(&m->address, m->host, 0);
+}
+
+static CUmemLocation location_of(gcu_card *card) {
+	return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = card->device};
+}
+
+// map gives m's allocation an address, which this card may read and write.
+static CUresult map(gcu_card *card, size_t size, gcu_memory *m) {
+	m->shareable = true;
+	m->size = size;
+	TRY(gcu.cuMemAddressReserve(&m->address, size, 0, 0, 0));
+	TRY(gcu.cuMemMap(m->address, size, 0, m->allocation, 0));
+	m->mapped = true;
+	CUmemAccessDesc access = {.location = location_of(card), .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+	return gcu.cuMemSetAccess(m->address, size, &access, 1);
+}
+
+CUresult gcu_alloc_shareable(gcu_card *card, size_t size, gcu_memory *m) {
+	CUmemAllocationProp properties = {
+		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+		.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+		.location = location_of(card),
+	};
+	size_t page;
+	TRY(gcu_enter(card));
+	TRY(gcu.cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+	size = (size + page - 1) / page * page;
+	TRY(gcu.cuMemCreate(&m->allocation, size, &properties, 0));
+	return map(card, size, m);
+}
+
+CUresult gcu_export(gcu_card *card, const gcu_memory *m, int *fd) {
+	TRY(gcu_enter(card));
+	return gcu.cuMemExportToShareableHandle(fd, m->allocation, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+}
+
+CUresult gcu_import_shareable(gcu_card *card, int fd, size_t size, gcu_memory *m) {
+	CUresult result = gcu_enter(card);
+	if (result == CUDA_SUCCESS)
+		result = gcu.cuMemImportFromShareableHandle(&m->allocation, (void *)(intptr_t)fd,
+		                                            CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+	close(fd);
+	TRY(result);
+	return map(card, size, m);
+}
+
+CUresult gcu_import_external(gcu_card *card, int fd, size_t size, gcu_memory *m) {
+	CUDA_EXTERNAL_MEMORY_HANDLE_DESC handle = {.type = CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD, .size = size};
+	handle.handle.fd = fd;
+	CUexternalMemory external;
+	CUresult result = gcu_enter(card);
+	if (result == CUDA_SUCCESS)
+		result = gcu.cuImportExternalMemory(&external, &handle);
+	if (result != CUDA_SUCCESS) {
+		close(fd); // on success it is the driver's
+		return result;
+	}
+	m->external = external;
+	CUDA_EXTERNAL_MEMORY_BUFFER_DESC whole = {.size = size};
+	return gcu.cuExternalMemoryGetMappedBuffer(&m->address, external, &whole);
+}
+
+static void free_shareable(const gcu_memory *m) {
+	if (m->mapped)
+		gcu.cuMemUnmap(m->address, m->size);
+	if (m->address)
+		gcu.cuMemAddressFree(m->address, m->size);
+	gcu.cuMemRelease(m->allocation);
+}
+
+void gcu_memory_free(gcu_card *card, const gcu_memory *m) {
+	if (gcu_enter(card) != CUDA_SUCCESS)
+		return;
+	if (m->shareable)
+		free_shareable(m);
+	else if (m->host)
+		gcu_check(card, gcu.cuMemFreeHost(m->host));
+	else if (m->address)
+		gcu_check(card, gcu.cuMemFree_v2(m->address));
+	if (m->external)
+		gcu.cuDestroyExternalMemory(m->external);
+}
+
+static CUresult find_kernel(const char *entry, gcu_kernel *k) {
+	CUfunction function;
+	TRY(gcu.cuModuleGetFunction(&function, k->module, entry));
+	k->function = (uintptr_t)function;
+	TRY(gcu.cuFuncGetAttribute(&k->threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function));
+	return gcu.cuFuncGetAttribute(&k->shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
+}
+
+CUresult gcu_load(gcu_card *card, const void *image, const char *entry, char *log, size_t log_size, gcu_kernel *k) {
+	unsigned options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+	void *values[] = {log, (void *)log_size};
+	CUmodule module;
+	TRY(gcu_enter(card));
+	TRY(gcu.cuModuleLoadDataEx(&module, image, 2, options, values));
+	k->module = module;
+	return find_kernel(entry, k);
+}
+
+CUresult gcu_allow_shared(gcu_card *card, uintptr_t function, int bytes) {
+	TRY(gcu_enter(card));
+	return gcu.cuFuncSetAttribute((CUfunction)function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+}
+
+void gcu_unload(gcu_card *card, CUmodule module) {
+	if (module && gcu_enter(card) == CUDA_SUCCESS)
+		gcu_check(card, gcu.cuModuleUnload(module));
+}
+
+CUresult gcu_timer_new(gcu_card *card, uintptr_t *timer) {
+	CUevent event;
+	TRY(gcu_enter(card));
+	TRY(gcu.cuEventCreate(&event, CU_EVENT_DEFAULT));
+	*timer = (uintptr_t)event;
+	return CUDA_SUCCESS;
+}
+
+CUresult gcu_timer_since(gcu_card *card, uintptr_t timer, uintptr_t earlier, float *milliseconds) {
+	TRY(gcu_enter(card));
+	return gcu.cuEventElapsedTime(milliseconds, (CUevent)earlier, (CUevent)timer);
+}
+
+void gcu_timer_free(gcu_card *card, uintptr_t timer) {
+	if (gcu_enter(card) == CUDA_SUCCESS)
+		gcu.cuEventDestroy_v2((CUevent)timer);
+}
