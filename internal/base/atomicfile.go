@@ -11,25 +11,23 @@ import (
 // WriteFileAtomic gives path the bytes that write produces, or leaves it as it
 // was. A symbolic link is followed, and an existing file keeps its mode.
 func WriteFileAtomic(path string, write func(io.Writer) error) (err error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	old, statErr := os.Stat(path)
+	path = followLinks(path)
+	old, statErr := os.Lstat(path)
 	if statErr == nil && !old.Mode().IsRegular() {
 		return Invalidf("cannot write %s: it is not a regular file", path)
 	}
-	temp := filepath.Join(filepath.Dir(path), ".gorun-"+rand.Text()+".tmp")
+	dir, _ := filepath.Split(path)
+	temp := dir + ".gorun-" + rand.Text() + ".tmp"
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return Invalidf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
 	defer func() {
-		if err != nil {
-			_ = f.Close()
-			_ = os.Remove(temp)
-			if KindOf(err) == "" {
-				err = Errorf(Unavailable, "cannot write %s: %w", path, err)
-			}
+		// Neither does anything after a success, and both also follow a panic.
+		_ = f.Close()
+		_ = os.Remove(temp)
+		if err != nil && KindOf(err) == "" {
+			err = Errorf(Unavailable, "cannot write %s: %w", path, err)
 		}
 	}()
 	if statErr == nil {
@@ -44,4 +42,21 @@ func WriteFileAtomic(path string, write func(io.Writer) error) (err error) {
 		return err
 	}
 	return os.Rename(temp, path)
+}
+
+// followLinks returns what path leads to, which need not exist. It cleans no
+// path, since ".." after a link to a directory is not the link's own parent.
+func followLinks(path string) string {
+	const mostLinks = 40
+	for range mostLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if dir, _ := filepath.Split(path); !filepath.IsAbs(target) {
+			target = dir + target
+		}
+		path = target
+	}
+	return path
 }

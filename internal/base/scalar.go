@@ -43,10 +43,13 @@ func (t DType) PutFloat(dst []byte, v float64) error {
 
 // PutInt is PutFloat for a signed integer, with no rounding on the way.
 func (t DType) PutInt(dst []byte, v int64) error {
-	if t.IsFloat() {
-		return t.PutFloat(dst, float64(v))
+	if v >= 0 {
+		return t.PutUint(dst, uint64(v))
 	}
-	if lo, hi := t.IntRange(); v < lo || v > 0 && uint64(v) > hi {
+	if t.IsFloat() {
+		return t.PutFloat(dst, -t.widen(-uint64(v)))
+	}
+	if lo, _ := t.IntRange(); v < lo {
 		return t.rangeError(strconv.FormatInt(v, 10))
 	}
 	t.PutBits(dst, uint64(v))
@@ -56,13 +59,24 @@ func (t DType) PutInt(dst []byte, v int64) error {
 // PutUint is PutFloat for an unsigned integer, with no rounding on the way.
 func (t DType) PutUint(dst []byte, v uint64) error {
 	if t.IsFloat() {
-		return t.PutFloat(dst, float64(v))
+		return t.PutFloat(dst, t.widen(v))
 	}
 	if _, hi := t.IntRange(); v > hi {
 		return t.rangeError(strconv.FormatUint(v, 10))
 	}
 	t.PutBits(dst, v)
 	return nil
+}
+
+// widen returns a float64 that rounds to the same t as v does. Where v has more
+// bits than a float64, one bit stands for all the low ones, so that v cannot
+// land on a tie of a narrower type.
+func (t DType) widen(v uint64) float64 {
+	const low = 1<<11 - 1
+	if t != F64 && v > 1<<53 && v&low != 0 {
+		v = v&^low | (low + 1)
+	}
+	return float64(v)
 }
 
 // PutBits writes the low bytes of bits into dst as one element.

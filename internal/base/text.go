@@ -3,15 +3,20 @@ package base
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Quote quotes a user's text for a message, cut short if it is long.
 func Quote(text string) string {
 	const most = 120
-	if len(text) > most {
-		return strconv.Quote(text[:most]) + "..."
+	if len(text) <= most {
+		return strconv.Quote(text)
 	}
-	return strconv.Quote(text)
+	end := most
+	for end > most-utf8.UTFMax+1 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return strconv.Quote(text[:end]) + "..."
 }
 
 // Nearest returns the candidate that is spelt most like name, and whether it
