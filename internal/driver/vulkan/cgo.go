@@ -19,10 +19,11 @@ import (
 // back. A handle need not be an address, so it is never an unsafe.Pointer.
 func cast[To, From any](handle From) To { return *(*To)(unsafe.Pointer(&handle)) }
 
-// calloc returns n zeroed values in C's memory. Like Go's own allocator, it ends
-// the process when the host has none left.
+// calloc returns n zeroed values, or one for 0, in C's memory. Like Go's own
+// allocator, it ends the process when the host has none left.
 func calloc[T any](n int) []T {
 	var one T
+	n = max(n, 1)
 	values := unsafe.Slice((*T)(C.malloc(C.size_t(unsafe.Sizeof(one))*C.size_t(n))), n)
 	clear(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), int(unsafe.Sizeof(one))*n))
 	return values

@@ -21,7 +21,8 @@ import (
 const (
 	// Vulkan promises two levels of queue priority and no more.
 	urgent, normal = -1, 0
-	maxQueues      = 8
+	// maxQueues is small because each queue adds to the time to open a card.
+	maxQueues = 4
 	// emptySize is that of the buffer that stands in for empty arguments.
 	emptySize = 64 << 10
 )

@@ -34,7 +34,8 @@ type encoder struct {
 	boundArgs    []byte
 }
 
-func (e *encoder) reset() { e.list, e.empties, e.bound = e.list[:0], 0, nil }
+// forget prepares for an empty command buffer.
+func (e *encoder) forget() { e.list, e.empties, e.bound = e.list[:0], 0, nil }
 
 // add packs a command. After an error the recording is as good as before.
 func (r *recording) add(c *driver.Command) error {

@@ -6,6 +6,7 @@ package vulkan
 import "C"
 
 import (
+	"cmp"
 	"unsafe"
 
 	vk "github.com/vulkan-go/vulkan"
@@ -168,14 +169,12 @@ func (m *memory) obtain(r request, t memoryType) error {
 	d := m.device
 	var next chain
 	defer next.free()
-	otherwise, what := base.OutOfMemory, "allocate memory"
 	if r.export {
 		link[C.VkExportMemoryAllocateInfo](&next, vk.StructureTypeExportMemoryAllocateInfo).handleTypes = C.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 	}
 	if r.imported != nil {
 		from := link[C.VkImportMemoryFdInfoKHR](&next, vk.StructureTypeImportMemoryFdInfo)
 		from.handleType, from.fd = C.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT, C.int(r.imported.fd)
-		otherwise, what = base.Unsupported, "import memory"
 	}
 	info := vk.MemoryAllocateInfo{
 		SType:           vk.StructureTypeMemoryAllocateInfo,
@@ -185,7 +184,7 @@ func (m *memory) obtain(r request, t memoryType) error {
 	}
 	defer info.Free()
 	var handle vk.DeviceMemory
-	if err := d.check(vk.AllocateMemory(d.handle, &info, nil, &handle), otherwise, what); err != nil {
+	if err := d.check(vk.AllocateMemory(d.handle, &info, nil, &handle), base.OutOfMemory, "provide the memory"); err != nil {
 		return err
 	}
 	m.handle = handle
@@ -243,10 +242,11 @@ func (d *device) Import(h driver.Handle) (driver.Memory, error) {
 		return nil, base.Errorf(base.Unsupported, "got memory of the card %s, but Vulkan imports only that of its own, %s", h.UUID, d.card.UUID)
 	}
 	m, err := d.allocate(request{size: h.Size, place: onDevice, imported: from})
-	if err != nil {
-		return nil, base.Prefix(err, "importing %s of %s memory", base.FormatSize(h.Size), h.Backend)
+	if err == nil {
+		return m, nil
 	}
-	return m, nil
+	// NVIDIA's driver says that it is out of memory when it refuses a descriptor.
+	return nil, cmp.Or(d.Err(), base.Errorf(base.Unsupported, "importing %s of %s memory: %s", base.FormatSize(h.Size), h.Backend, err.Error()))
 }
 
 // descriptor is a file descriptor on its way to the driver.

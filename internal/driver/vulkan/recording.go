@@ -53,7 +53,7 @@ func (d *device) begin(graph bool) (*recording, error) {
 		r.release()
 		return nil, err
 	}
-	r.encoder.reset()
+	r.forget()
 	r.descriptors.reset(d)
 	r.args.reset()
 	return r, nil

@@ -39,21 +39,26 @@ func TestCounter(t *testing.T) {
 func TestWaitEndsBeforeTheWork(t *testing.T) {
 	inBothModes(t, func(r *rig) {
 		spin, result := r.spin()
-		r.submit(spin)
-		value := r.signal()
-		for _, timeout := range []time.Duration{-1, 0, 50 * time.Microsecond} {
-			// Only a host that stalls sees the value, and then the work must be done.
-			reached, err := r.stream.Wait(value, timeout)
-			if r.must(err); reached != value-1 && reached != value {
-				r.Errorf("got the counter %d, want %d or %d", reached, value-1, value)
+		runs := uint32(0)
+		for _, timeout := range []time.Duration{-1, 0, 50 * time.Microsecond, 2 * pollTime} {
+			// A host that stalls may find the work done, but not every time.
+			for try, early := 0, false; !early; try++ {
+				if try == 50 {
+					r.Fatalf("a wait of %v always outlasts the kernel", timeout)
+				}
+				r.submit(after(spin))
+				runs++
+				reached, err := r.stream.Wait(r.signal(), timeout)
+				r.must(err)
+				early = reached < r.value
 			}
 		}
-		for reached := uint64(0); reached < value; time.Sleep(time.Millisecond) {
+		for reached := uint64(0); reached < r.value; time.Sleep(time.Millisecond) {
 			var err error
 			reached, err = r.stream.Completed()
 			r.must(err)
 		}
-		r.newLane(0).wantWords(spin.Buffers[0], result)
+		r.newLane(0).wantWords(spin.Buffers[0], runs*result)
 	})
 }
 
