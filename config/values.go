@@ -32,7 +32,7 @@ func setName(dst *string, v any, allowed ...string) error {
 func setBool(dst *bool, v any) error {
 	b, ok := v.(bool)
 	if !ok {
-		return mismatch(v, "true or false")
+		return mismatch(v, "true or false%s", unquoteHint(v))
 	}
 	*dst = b
 	return nil
@@ -41,7 +41,7 @@ func setBool(dst *bool, v any) error {
 func setInt(dst *int, v any, lo, hi int64) error {
 	n, ok := asWhole(v)
 	if !ok || n < lo || n > hi {
-		return mismatch(v, "a whole number from %d to %d", lo, hi)
+		return mismatch(v, "a whole number from %d to %d%s", lo, hi, unquoteHint(v))
 	}
 	*dst = int(n)
 	return nil
@@ -53,7 +53,7 @@ func setFraction(dst *float64, v any) error {
 		f = float64(n)
 	}
 	if math.IsNaN(f) || f <= 0 || f > 1 {
-		return mismatch(v, "a number above 0 and at most 1")
+		return mismatch(v, "a number above 0 and at most 1%s", unquoteHint(v))
 	}
 	*dst = f
 	return nil
@@ -108,6 +108,15 @@ func asTable(v any) (map[string]any, bool) {
 	}
 	table, ok := v.(map[string]any)
 	return table, ok
+}
+
+// unquoteHint names the cure for a number or a boolean that was given as text.
+func unquoteHint(v any) string {
+	text, _ := v.(string)
+	if _, err := strconv.ParseFloat(text, 64); err == nil || text == "true" || text == "false" {
+		return ", without quotes"
+	}
+	return ""
 }
 
 func mismatch(got any, want string, args ...any) error {

@@ -17,6 +17,7 @@ const (
 	// stand for 258 bytes.
 	maxDeflateRatio = 1032
 	encryptedFlag   = 1
+	macFolder       = "__MACOSX/"
 )
 
 // member is an array in an archive, whose sizes fit the file.
@@ -62,7 +63,7 @@ func listMembers(archive *zip.Reader, size int64) ([]member, error) {
 	seen := nameSet{}
 	for _, f := range archive.File {
 		// Archivers add entries for folders, and macOS for its own attributes.
-		if strings.HasSuffix(f.Name, "/") || strings.HasPrefix(f.Name, "__MACOSX/") {
+		if strings.HasSuffix(f.Name, "/") || strings.HasPrefix(f.Name, macFolder) {
 			continue
 		}
 		m := member{File: f, name: strings.TrimSuffix(f.Name, ".npy")}
@@ -126,10 +127,11 @@ func (m member) checkInflatedSize() error {
 	return err
 }
 
-// safeMemberName reports whether NumPy reads the name back unchanged, and an
+// safeMemberName reports whether the name is read back unchanged, and an
 // archiver would unpack it inside its folder.
 func safeMemberName(name string) bool {
-	return !strings.ContainsAny(name, "\\\x00") && !strings.HasPrefix(name, "/") && !strings.Contains("/"+name, "/../")
+	return !strings.ContainsAny(name, "\\\x00") && !strings.Contains("/"+name, "/../") &&
+		!strings.HasPrefix(name, "/") && !strings.HasPrefix(name, macFolder)
 }
 
 // npz stores without compression, as numpy.savez does. The zip writer turns to

@@ -59,7 +59,7 @@ func (r *exactReader) Read(p []byte) (int, error) {
 	case err == nil:
 		return n, nil
 	case base.KindOf(err) == "" && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
-		r.err = base.Invalidf("the data ends after %d of its %d bytes", r.size-r.left, r.size)
+		r.err = base.Invalidf("the data ends short of its %d bytes", r.size)
 	default:
 		r.err = unreadable(err)
 	}

@@ -150,7 +150,7 @@ func checkName(f Format, name string) error {
 	case f == Safetensors && name == metadataKey:
 		return base.Invalidf("safetensors keeps this name for itself")
 	case f == NPZ && !safeMemberName(name):
-		return base.Invalidf(`a name in a .npz file is a relative path, with no backslash, NUL, leading "/" or ".." part`)
+		return base.Invalidf(`a name in a .npz file is a relative path, with no backslash, NUL or ".." part, and outside %s`, macFolder)
 	default:
 		return nil
 	}

@@ -1,0 +1,226 @@
+package tensorfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// array is a tensor in memory.
+type array struct {
+	dtype base.DType
+	shape []int
+	data  []byte
+}
+
+// arrays are the contents of a file, by name.
+type arrays map[string]array
+
+// counting is the array that testdata/generate.py makes.
+func counting(dtype base.DType, shape ...int) array {
+	n, _ := base.Elements(dtype, shape)
+	a := array{dtype, shape, make([]byte, n*dtype.Size())}
+	for i := range n {
+		if err := dtype.PutInt(a.data[i*dtype.Size():], int64(3*i+1)); err != nil {
+			panic(err)
+		}
+	}
+	return a
+}
+
+func everyType() arrays {
+	all := arrays{}
+	for _, dtype := range base.DTypes() {
+		all[dtype.String()] = counting(dtype, 2, 3)
+	}
+	return all
+}
+
+func oddShapes() arrays {
+	return arrays{"scalar": counting(base.F64), "empty": counting(base.I32, 2, 0), "layer/poids é": counting(base.U16, 5)}
+}
+
+func (a array) tensor(name string) Tensor {
+	return Tensor{name, a.dtype, a.shape, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(a.data)), nil }}
+}
+
+func (all arrays) tensors() []Tensor {
+	var tensors []Tensor
+	for name, a := range all {
+		tensors = append(tensors, a.tensor(name))
+	}
+	return tensors
+}
+
+func fixture(t testing.TB, name string) []byte {
+	t.Helper()
+	file, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func read(file []byte, f Format) ([]Tensor, error) {
+	return Read(bytes.NewReader(file), int64(len(file)), f)
+}
+
+// load reads each tensor with io.ReadFull, which drops an error that comes with
+// the last bytes.
+func load(tensors []Tensor) (arrays, error) {
+	all := arrays{}
+	for _, t := range tensors {
+		size, err := t.bytes()
+		if err != nil {
+			return nil, err
+		}
+		r, err := t.Open()
+		if err != nil {
+			return nil, err
+		}
+		a := array{t.Type, t.Shape, make([]byte, size)}
+		if _, err := io.ReadFull(r, a.data); err != nil {
+			return nil, err
+		}
+		if n, _ := r.Read(make([]byte, 1)); n != 0 {
+			return nil, fmt.Errorf("%s has too many bytes", t.Name)
+		}
+		if err := r.Close(); err != nil {
+			return nil, err
+		}
+		all[t.Name] = a
+	}
+	return all, nil
+}
+
+func (all arrays) equal(other arrays) bool {
+	return maps.EqualFunc(all, other, func(a, b array) bool {
+		return a.dtype == b.dtype && slices.Equal(a.shape, b.shape) && bytes.Equal(a.data, b.data)
+	})
+}
+
+func wantArrays(t *testing.T, file []byte, f Format, want arrays) {
+	t.Helper()
+	tensors, err := read(file, f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := load(tensors); err != nil || !got.equal(want) {
+		t.Fatalf("got %.300s, %v\nwant %.300s", fmt.Sprint(got), err, fmt.Sprint(want))
+	}
+	for _, tensor := range tensors {
+		r, err := tensor.Open()
+		if err == nil {
+			err = errors.Join(iotest.TestReader(r, want[tensor.Name].data), r.Close())
+		}
+		if err != nil {
+			t.Errorf("%s, opened again and read in small pieces: %.300v", tensor.Name, err)
+		}
+	}
+}
+
+func wantError(t *testing.T, err error, kind base.Kind, text string) {
+	t.Helper()
+	if base.KindOf(err) != kind || !strings.Contains(err.Error(), text) {
+		t.Errorf("got the error %v (%s), want %s with %q", err, base.KindOf(err), kind, text)
+	}
+}
+
+func TestFormatOf(t *testing.T) {
+	for path, want := range map[string]Format{
+		"a.npy": NPY, "d.npy/A.NPZ": NPZ, "é m.SafeTensors": Safetensors, "a.npy.gz": Raw, "npy": Raw, "d.npy/a": Raw,
+	} {
+		if got := FormatOf(path); got != want {
+			t.Errorf("%s: got %d, want %d", path, got, want)
+		}
+	}
+}
+
+func TestFilesAsTheirLibrariesSaveThem(t *testing.T) {
+	plain, flags := arrays{"": counting(base.F32, 2, 3)}, array{base.U8, []int{3}, []byte{1, 0, 1}}
+	bigEndian := everyType()
+	delete(bigEndian, "bf16")
+	for name, want := range map[string]arrays{
+		"version1.npy": plain, "version2.npy": plain, "version3.npy": plain, "python2.npy": plain,
+		"types.npz": everyType(), "types.safetensors": everyType(), "big_endian.npz": bigEndian,
+		"shapes.npz": oddShapes(), "shapes.safetensors": oddShapes(), "none.npz": {},
+		"bool.npy": {"": flags}, "bool.safetensors": {"flags": flags},
+		"fortran.npy": {"": counting(base.F32, 2, 3, 4)},
+		"fortran.npz": {"big": counting(base.I64, 3, 1, 2, 5), "byte": counting(base.U8, 7, 4)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := fixture(t, name)
+			wantArrays(t, file, FormatOf(name), want)
+			wantArrays(t, file, Raw, arrays{"": {base.U8, []int{len(file)}, file}})
+			for n := range file {
+				if _, err := read(file[:n], FormatOf(name)); !errors.Is(err, base.InvalidArgument) {
+					t.Fatalf("cut to %d of %d bytes: got %v", n, len(file), err)
+				}
+			}
+		})
+	}
+}
+
+func TestOtherTypesAreUnsupported(t *testing.T) {
+	for name, want := range map[string]string{
+		"complex.npy": `"<c8" (complex numbers)`, "text.npy": "(text)", "objects.npy": "(Python objects)", "structured.npy": "structured",
+	} {
+		_, err := read(fixture(t, name), NPY)
+		wantError(t, err, base.Unsupported, want)
+	}
+}
+
+func TestConversionsCrossBufferEnds(t *testing.T) {
+	const rows, columns = 301, 257
+	want := counting(base.U32, rows, columns)
+	var stored []byte
+	for column := range columns {
+		for row := range rows {
+			e := want.data[4*(row*columns+column):]
+			stored = append(stored, e[3], e[2], e[1], e[0])
+		}
+	}
+	wantArrays(t, npyFile(`{"shape":(301,257),"fortran_order":True,u'descr':u'>u4'}`, stored), NPY, arrays{"": want})
+}
+
+func FuzzNPY(f *testing.F) { fuzzFormat(f, NPY, "*.npy") }
+
+func FuzzNPZ(f *testing.F) { fuzzFormat(f, NPZ, "*.npz") }
+
+func FuzzSafetensors(f *testing.F) { fuzzFormat(f, Safetensors, "*.safetensors") }
+
+// fuzzFormat holds that a file is refused with a kind, or else holds all that it
+// claims and survives being written again.
+func fuzzFormat(f *testing.F, format Format, pattern string) {
+	paths, _ := filepath.Glob(filepath.Join("testdata", pattern))
+	for _, path := range paths {
+		f.Add(fixture(f, filepath.Base(path)))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		tensors, err := read(file, format)
+		if err != nil {
+			if kind := base.KindOf(err); kind != base.InvalidArgument && kind != base.Unsupported {
+				t.Fatalf("got %v of the kind %q", err, kind)
+			}
+			return
+		}
+		all, err := load(tensors)
+		if err != nil {
+			wantError(t, err, base.InvalidArgument, "zip: checksum error")
+			return
+		}
+		if checkWritable(format, tensors) == nil {
+			wantArrays(t, write(t, format, tensors), format, all)
+		}
+	})
+}
