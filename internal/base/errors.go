@@ -93,3 +93,11 @@ func FromContext(ctx context.Context) error {
 		return &Error{Kind: Canceled, Message: "the call was canceled", cause: err}
 	}
 }
+
+// SetupError marks a failure to open the runtime that a script was to run on, so
+// that the command can tell it from a failure of the script.
+type SetupError struct{ Err error }
+
+func (e *SetupError) Error() string { return e.Err.Error() }
+
+func (e *SetupError) Unwrap() error { return e.Err }
