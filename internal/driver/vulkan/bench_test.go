@@ -12,16 +12,17 @@ import (
 // benchAxpy gives run an axpy over 1,024 floats, in each mode.
 func benchAxpy(b *testing.B, run func(b *testing.B, r *rig, c *driver.Command)) {
 	for _, mode := range []string{immediate, deferred} {
-		b.Run(mode, func(b *testing.B) {
-			r := newRig(b, setup{mode: mode, unvalidated: true})
-			c := axpy(r.loadAxpy(), r.filled(1024, 0), r.filled(1024, f32(1)), 1)
-			r.submit(c)
-			r.sync()
-			b.ReportAllocs()
-			b.ResetTimer()
-			run(b, r, c)
-			b.StopTimer()
+		r := newRig(b, setup{mode: mode, unvalidated: true})
+		p, y, x := r.loadAxpy(), r.filled(1024, 0), r.filled(1024, f32(1))
+		r.submit(axpy(p, y, x, 1))
+		r.sync()
+		// Opening a card takes long, so all rounds share one.
+		b.Run(mode, func(round *testing.B) {
+			r.TB = round
+			round.ReportAllocs()
+			run(round, r, axpy(p, y, x, 1))
 		})
+		r.TB = b
 	}
 }
 

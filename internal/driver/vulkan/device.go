@@ -69,6 +69,12 @@ func (s *spares[T]) put(value T) {
 	s.list = append(s.list, value)
 }
 
+func (s *spares[T]) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.list)
+}
+
 func (s *spares[T]) take() (value T, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -31,6 +31,10 @@ type recording struct {
 	value       uint64       // of the stream's counter when a batch is done
 }
 
+// maxSpares is enough for a few streams that are full. A burst of small batches
+// makes many more, and the driver holds memory for each.
+const maxSpares = 4 * inFlight / batchSize
+
 func (d *device) sparesFor(graph bool) *spares[*recording] {
 	if graph {
 		return &d.graphs
@@ -111,7 +115,11 @@ func (r *recording) release() {
 		graph.release()
 	}
 	r.replays = r.replays[:0]
-	r.device.sparesFor(r.graph).put(r)
+	if spares := r.device.sparesFor(r.graph); spares.count() < maxSpares {
+		spares.put(r)
+	} else {
+		r.destroy()
+	}
 }
 
 func (r *recording) destroy() {

@@ -241,8 +241,22 @@ func TestGraphVersionsAreRecycled(t *testing.T) {
 		r.submit(replay(g))
 		r.wantWords(b, i)
 	}
-	if spare := len(r.device.(*device).graphs.list); spare != 1 {
+	if spare := r.device.(*device).graphs.count(); spare != 1 {
 		t.Errorf("got %d spare recordings, want 1", spare)
+	}
+}
+
+func TestSparesAreBounded(t *testing.T) {
+	r := newRig(t, setup{})
+	b := r.filled(1, 0)
+	g := r.record(fill(b, 0))
+	for i := range uint32(maxSpares + 10) {
+		r.must(g.Update(nodes(fill(b, i)), []int{0}))
+		r.submit(after(replay(g)))
+	}
+	r.wantWords(b, maxSpares+9)
+	if spare := r.device.(*device).graphs.count(); spare != maxSpares {
+		t.Errorf("got %d spare recordings, want %d", spare, maxSpares)
 	}
 }
 
