@@ -1,0 +1,198 @@
+package front
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/yuin/gopher-lua/ast"
+
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+// frame is the kernel's own function, or one inlined call of a helper.
+type frame struct {
+	fn      *function
+	name    string
+	caller  place // its frame is nil for the kernel itself
+	depth   int
+	varargs []operand
+	region  *region // where the call stands
+	loop    *loop   // the innermost one
+
+	// A helper whose only return is unconditional sets finished and direct. Any
+	// other runs in a loop of one turn, and a return assigns results and breaks.
+	finished bool
+	direct   []value
+	early    bool
+	results  []value // variables, and values that are the same at every return
+	returned *node   // set by a return within a loop
+	cleared  []step
+}
+
+func (c *compiler) call(e *ast.FuncCallExpr) []value {
+	var callee operand
+	var args []operand
+	name := e.Method
+	if e.Receiver == nil {
+		callee, name = c.operand(e.Func), nameOf(e.Func, "the function")
+	} else {
+		self := c.operand(e.Receiver)
+		if m, ok := self.value.(*memory); ok {
+			c.failf("a kernel cannot call a buffer's methods; %s[i] is an element, and #%[1]s is the length", m.Name)
+		}
+		callee = operand{c.index(self, operand{e.Method, c.here()}, nameOf(e.Receiver, "the table")), c.here()}
+		args = append(args, self)
+	}
+	args = append(args, c.operands(e.Args, 0)...)
+	switch f := callee.value.(type) {
+	case *builtin:
+		return f.apply(c, call{name, args})
+	case *function:
+		return c.inline(f, name, args)
+	default:
+		callee.refuse("a function to call")
+		return nil
+	}
+}
+
+// nameOf returns "a" or "a.b" for such an expression, and otherwise fallback.
+func nameOf(e ast.Expr, fallback string) string {
+	switch e := e.(type) {
+	case *ast.IdentExpr:
+		return e.Value
+	case *ast.AttrGetExpr:
+		object, ok := e.Object.(*ast.IdentExpr)
+		if key, isField := e.Key.(*ast.StringExpr); ok && isField {
+			return object.Value + "." + key.Value
+		}
+		return nameOf(e.Object, fallback)
+	default:
+		return fallback
+	}
+}
+
+func (c *compiler) inline(f *function, name string, args []operand) []value {
+	c.checkRecursion(f, name, args)
+	caller, outerScope, outerRegion := c.frame, c.scope, c.region
+	fr := &frame{fn: f, name: name, caller: c.here(), depth: caller.depth + 1, region: outerRegion}
+	before := outerRegion.steps
+	outerRegion.steps = nil
+
+	c.frame, c.scope, c.at = fr, f.scope, f.expr
+	params := f.expr.ParList.Names
+	c.spend(len(params))
+	for i, param := range params {
+		var v value = nothing{func() string { return fmt.Sprintf("the call of %s gives no argument for '%s'", name, param) }}
+		if i < len(args) {
+			v = args[i].value
+		}
+		c.declare(f.expr, i, param, v)
+	}
+	for _, a := range args[min(len(params), len(args)):] {
+		fr.varargs = append(fr.varargs, operand{c.keep("t", a.value), a.place})
+	}
+	c.statements(f.expr.Stmts)
+	c.frame, c.scope, c.at = caller, outerScope, fr.caller.syntax
+
+	if !fr.early {
+		// The caller goes on even after a helper that never returns.
+		outerRegion.steps, outerRegion.ended = append(before, outerRegion.steps...), false
+		return fr.direct
+	}
+	if !outerRegion.ended {
+		fr.results = nil // the end of the function returns nothing
+		c.jump(&kernel.Break{})
+	}
+	body := &region{steps: outerRegion.steps}
+	outerRegion.steps, outerRegion.ended = append(before, fr.cleared...), false
+	c.then(func() { c.put(&kernel.Loop{Body: c.emitRegion(body)}) })
+	for _, r := range fr.results {
+		if n, ok := r.(*node); ok {
+			n.steady, n.growing = true, slices.ContainsFunc(n.inputs, func(in *node) bool { return in.growing })
+		}
+	}
+	return fr.results
+}
+
+// checkRecursion allows a helper within itself only if it is given a function,
+// as in each(n, function(i) each(m, ...) end).
+func (c *compiler) checkRecursion(f *function, name string, args []operand) {
+	higherOrder := slices.ContainsFunc(args, func(a operand) bool {
+		_, ok := a.value.(*function)
+		return ok
+	})
+	for fr := c.frame; fr != nil && !higherOrder; fr = fr.caller.frame {
+		if fr.fn == f {
+			c.failf("%s calls itself, but a kernel has no recursion, since helpers are inlined; "+
+				`write a loop, with array("i32", n) as a stack if it needs one`, name)
+		}
+	}
+	if c.frame.depth >= maxCalls {
+		c.failf("helpers call each other more than %d deep, and a kernel has no recursion; write a loop", maxCalls)
+	}
+}
+
+func (c *compiler) returnStatement(s *ast.ReturnStmt) {
+	fr := c.frame
+	values := c.operands(s.Exprs, 0)
+	switch {
+	case fr.caller.frame == nil:
+		for _, v := range values {
+			if !isNil(v.value) {
+				v.place.failf("a kernel returns nothing; store the result in a buffer, as in out[i] = value")
+			}
+		}
+		c.jump(&kernel.Return{})
+	case !fr.early && c.region == fr.region:
+		fr.finished = true
+		for _, v := range values {
+			fr.direct = append(fr.direct, c.keep("t", v.value))
+		}
+	default:
+		c.returnEarly(values)
+	}
+}
+
+func (c *compiler) returnEarly(values []operand) {
+	fr := c.frame
+	if !fr.early {
+		for _, v := range values {
+			fr.results = append(fr.results, c.newResult(v))
+		}
+	}
+	fr.early = true
+	fr.results = fr.results[:min(len(fr.results), len(values))]
+	for i, r := range fr.results {
+		v := values[i]
+		switch variable, isVariable := r.(*node); {
+		case isNil(r) || isNil(v.value):
+			fr.results[i] = nothing{func() string { return fr.name + " returns nil on some path; return a number on every path" }}
+		case isVariable && isScalar(v.value):
+			c.assign(variable, c.node(v.value), v.place)
+		case r != v.value:
+			v.place.failf("%s returns %s here and %s elsewhere, but only numbers and booleans can vary at run time",
+				fr.name, describe(v.value), describe(r))
+		}
+	}
+	if fr.loop != nil {
+		if fr.returned == nil {
+			fr.returned = c.newVariable("returned")
+			fr.cleared = append(fr.cleared, c.clear(fr.returned))
+		}
+		fr.loop.returns = true
+		c.assign(fr.returned, c.node(true), c.here())
+	}
+	c.jump(&kernel.Break{})
+}
+
+func (c *compiler) newResult(first operand) value {
+	switch first.value.(type) {
+	case *maybe, *choice:
+		first.refuse("a number or a boolean from a helper with several returns")
+	case *node, *constant, bool:
+		v := c.newVariable("result")
+		c.frame.cleared = append(c.frame.cleared, c.clear(v))
+		return v
+	}
+	return first.value
+}

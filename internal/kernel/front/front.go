@@ -1,0 +1,188 @@
+// Package front compiles a Lua function to the kernel IR.
+//
+// It works in three passes. Lowering walks the syntax tree, inlines helpers,
+// evaluates what is known at compile time, and leaves a list of steps over nodes
+// whose types may still be open. Inference then settles every type, and the
+// steps run to emit the IR.
+package front
+
+import (
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/luavm"
+)
+
+// The limits that the manual states.
+const (
+	maxSteps        = 200_000 // statements and expressions, after inlining
+	maxDepth        = 2000    // blocks and expressions within each other
+	maxRegions      = 200     // run-time branches and loops within each other
+	maxCalls        = 64      // helpers within each other
+	maxSharedBytes  = 256 << 10
+	maxPrivateBytes = 64 << 10
+	maxListLen      = 4096 // numbers that a run-time index can reach
+)
+
+// Options says how to compile a kernel.
+type Options struct {
+	// Name names the kernel in messages and listings.
+	Name string
+	// Unchecked leaves the bounds checks out.
+	Unchecked bool
+	// Intrinsics adds load2, load4, store2, store4 and bitcast, whose alignment
+	// rule nothing checks.
+	Intrinsics bool
+}
+
+// FromFunction compiles a closure with the values that it captures now. The
+// caller must own the closure's Lua state; no Lua code runs.
+func FromFunction(fn *lua.LFunction, signature string, o Options) (k *kernel.Kernel, err error) {
+	params, err := base.ParseSignature(signature)
+	if err != nil {
+		return nil, err
+	}
+	if fn == nil || fn.IsG {
+		return nil, base.Errorf(base.Compile, "a kernel must be a function written in Lua, not a built-in or Go function")
+	}
+	if o.Name == "" {
+		o.Name = "kernel"
+	}
+	c := newCompiler(o)
+	f := c.closure(fn)
+	if f == nil {
+		return nil, base.Errorf(base.Compile, "the kernel's source is not known: %s", noSyntaxCure)
+	}
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case *failure:
+			k, err = nil, r.report()
+		default:
+			panic(r)
+		}
+	}()
+	return c.compile(f, params), nil
+}
+
+const noSyntaxCure = "load it with gorun's own loaders (a script, require, load or loadstring)"
+
+// compiler holds one compilation. Its methods fail by panicking with a *failure.
+type compiler struct {
+	Options
+	k *kernel.Kernel
+
+	// Lowering.
+	frame       *frame
+	scope       *scope
+	region      *region
+	at          ast.PositionHolder // what is being lowered
+	spent       int
+	depth       int
+	locals      assignments
+	closures    map[*lua.LFunction]*function
+	sites       map[kernel.Site]int
+	nodes       []*node
+	sharedBytes int
+
+	// Emission.
+	out          []kernel.Stmt
+	prologue     []kernel.Stmt // fills the captured lists
+	lists        map[listKey]*kernel.Memory
+	privateBytes int
+}
+
+func newCompiler(o Options) *compiler {
+	return &compiler{
+		Options:  o,
+		k:        &kernel.Kernel{Name: o.Name},
+		region:   &region{},
+		locals:   assignments{},
+		closures: map[*lua.LFunction]*function{},
+		sites:    map[kernel.Site]int{},
+		lists:    map[listKey]*kernel.Memory{},
+	}
+}
+
+func (c *compiler) compile(f *function, params []base.ParamType) *kernel.Kernel {
+	c.frame, c.at = &frame{fn: f, region: c.region}, f.expr
+	names := f.expr.ParList.Names
+	if f.expr.ParList.HasVargs {
+		c.failf("a kernel cannot take '...'; name each parameter")
+	}
+	if len(names) != len(params) {
+		c.failf("the function has %s (%s) but the signature lists %d; give one type for each parameter",
+			count(len(names), "parameter"), strings.Join(names, ", "), len(params))
+	}
+	for i, p := range params {
+		c.declare(f.expr, i, names[i], c.parameter(names[i], p))
+	}
+	c.statements(f.expr.Stmts)
+	infer(c.nodes)
+	body := c.emitRegion(c.region)
+	c.k.Body = append(c.prologue, body...)
+	return c.k
+}
+
+func (c *compiler) parameter(name string, p base.ParamType) value {
+	n := len(c.k.Params)
+	c.k.Params = append(c.k.Params, kernel.Param{Name: name, Type: p.Type})
+	if !p.Buffer {
+		v := c.leaf(kernel.Scalar, kernel.Register(p.Type), n)
+		v.elem = p.Type
+		return v
+	}
+	m := c.newMemory(kernel.Memory{Name: name, Space: kernel.Global, Elem: p.Type, Param: n, ReadOnly: true})
+	c.k.Params[n].Memory = m
+	return &memory{Memory: m, constant: p.Const}
+}
+
+// closure returns fn as a function to inline, or nil if its source is not known.
+func (c *compiler) closure(fn *lua.LFunction) *function {
+	if f := c.closures[fn]; f != nil {
+		return f
+	}
+	syntax, ok := luavm.Syntax(fn)
+	if !ok {
+		return nil
+	}
+	c.locals.scan(syntax.Expr)
+	f := &function{expr: syntax.Expr, root: syntax, host: fn}
+	c.closures[fn] = f
+	return f
+}
+
+// enter accounts for one piece of syntax, and returns what leave needs.
+func (c *compiler) enter(syntax ast.PositionHolder) ast.PositionHolder {
+	outer := c.at
+	c.at = syntax
+	c.spend(1)
+	if c.depth++; c.depth > maxDepth {
+		c.failf("statements and expressions nest more than %d deep; split this with locals", maxDepth)
+	}
+	return outer
+}
+
+func (c *compiler) leave(outer ast.PositionHolder) {
+	c.at = outer
+	c.depth--
+}
+
+func (c *compiler) spend(n int) {
+	if c.spent += n; c.spent > maxSteps {
+		c.failf("the kernel has more than %d statements and expressions once its helpers are inlined; "+
+			"use a loop in place of repeated calls, or split the kernel", maxSteps)
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,299 @@
+package front
+
+import (
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+// node is a run-time number or boolean: a variable, or a pure expression. Only a
+// variable or a leaf may be emitted more than once.
+type node struct {
+	place   place
+	boolean bool
+	build   func() *kernel.Expr // nil for a variable
+	// steady marks a leaf, or a variable that no later statement changes.
+	steady   bool
+	constant *constant
+	list     []*constant // the values that a read of a captured list may give
+
+	name     string // of a variable
+	variable *kernel.Var
+	// optional marks a local that is declared without a value. Its first use says
+	// whether it is a number or a boolean.
+	optional, readAsNumber bool
+	counter                bool // a for loop's variable, which stays an i32 if it can
+
+	// elem is the narrow type whose range the value is known to have. A node that
+	// selects is always equal to one of its inputs.
+	elem    base.DType
+	selects bool
+	fitting uint16 // the narrow types that fitsIn has tried
+
+	rule     rule
+	inputs   []*node
+	users    []*node
+	growing  bool // later statements may add to the evidence
+	evidence evidence
+	demand   demand
+	typ      kernel.Type // set by infer
+}
+
+func (c *compiler) newNode(r rule, inputs ...*node) *node {
+	n := &node{place: c.here(), rule: r}
+	for _, in := range inputs {
+		n.feed(in)
+	}
+	c.nodes = append(c.nodes, n)
+	return n
+}
+
+func (n *node) feed(in *node) {
+	n.inputs = append(n.inputs, in)
+	in.readAsNumber = !in.boolean
+	n.growing = n.growing || in.growing && n.rule != given
+	n.gather(in)
+}
+
+// typed returns an expression whose type is t.
+func (c *compiler) typed(t kernel.Type, build func() *kernel.Expr) *node {
+	n := c.newNode(given)
+	n.evidence.typed, n.boolean, n.build = t, t == kernel.Bool, build
+	return n
+}
+
+func (c *compiler) leaf(op kernel.Op, t kernel.Type, index int) *node {
+	return c.fixed(&kernel.Expr{Op: op, Type: t, N: index})
+}
+
+func (c *compiler) fixed(leaf *kernel.Expr) *node {
+	n := c.typed(leaf.Type, func() *kernel.Expr { return leaf })
+	n.steady = true
+	return n
+}
+
+// node returns a number or a boolean as a node.
+func (c *compiler) node(v value) *node {
+	switch v := v.(type) {
+	case bool:
+		return c.fixed(kernel.ConstBool(v))
+	case *constant:
+		n := c.newNode(mixed)
+		n.constant, n.evidence, n.steady = v, v.evidence(), true
+		return n
+	default:
+		return v.(*node)
+	}
+}
+
+// operation returns an expression that is computed in the type that r gives its
+// operands.
+func (c *compiler) operation(r rule, build func(args []*kernel.Expr) *kernel.Expr, operands ...*node) *node {
+	n := c.newNode(r, operands...)
+	n.build = func() *kernel.Expr {
+		args := make([]*kernel.Expr, len(operands))
+		for i, o := range operands {
+			args[i] = c.emitAs(o, n.typ)
+		}
+		return build(args)
+	}
+	return n
+}
+
+func applying(op kernel.Op) func([]*kernel.Expr) *kernel.Expr {
+	return func(args []*kernel.Expr) *kernel.Expr { return kernel.Apply(op, args...) }
+}
+
+// logic returns op on booleans.
+func (c *compiler) logic(op kernel.Op, operands ...*node) *node {
+	n := c.operation(given, applying(op), operands...)
+	n.boolean = true
+	return n
+}
+
+// newVariable returns a variable that takes the type of what is assigned to it.
+func (c *compiler) newVariable(name string) *node {
+	v := c.newNode(mixed)
+	v.name, v.growing, v.selects = name, true, true
+	return v
+}
+
+// result returns a variable for the one statement that produces an element.
+func (c *compiler) result(elem base.DType) *node {
+	v := c.typed(kernel.Register(elem), nil)
+	v.name, v.steady, v.elem = "t", true, elem
+	return v
+}
+
+// hold evaluates n here, and returns a node that keeps the value.
+func (c *compiler) hold(name string, n *node) *node {
+	if n.steady {
+		return n
+	}
+	v := c.newVariable(name)
+	v.growing, v.steady = false, true
+	c.assign(v, n, c.here())
+	return v
+}
+
+// assign appends the statement v = n.
+func (c *compiler) assign(v, n *node, at place) {
+	if len(v.inputs) == 0 && !v.boolean && !v.readAsNumber {
+		v.boolean = n.boolean
+	}
+	if v.boolean != n.boolean {
+		at.failf("'%s' holds %s, so it cannot also hold %s; use another local", v.name, describe(v), describe(n))
+	}
+	v.feed(n)
+	if v.rule == given {
+		n.demand |= endsIn(v.evidence.typed)
+	}
+	c.then(func() {
+		if v.rule == given && !v.boolean {
+			c.checkFits(n, elementOf(v.typ), "the variable '"+v.name+"', which has the type of its first value", at)
+		}
+		c.put(&kernel.Assign{Dst: c.variable(v), Value: c.emitAs(n, v.typ)})
+	})
+}
+
+// clear returns a step that sets v to 0 or false, and says nothing of its type.
+func (c *compiler) clear(v *node) step {
+	return func() { c.put(&kernel.Assign{Dst: c.variable(v), Value: kernel.ConstBits(v.typ, 0)}) }
+}
+
+// step emits statements once the types are known.
+type step func()
+
+// region is a list of steps that run under the same run-time conditions.
+type region struct {
+	steps []step
+	depth int
+	// ended is set once no path reaches the end of the steps.
+	ended bool
+}
+
+func (c *compiler) then(s step) { c.region.steps = append(c.region.steps, s) }
+
+// nested returns the region of the steps that lower appends.
+func (c *compiler) nested(lower func()) *region {
+	outer := c.region
+	inner := &region{depth: outer.depth + 1}
+	if inner.depth > maxRegions {
+		c.failf("branches, loops and calls nest more than %d deep; flatten them, with early returns for example", maxRegions)
+	}
+	c.region = inner
+	lower()
+	c.region = outer
+	return inner
+}
+
+func (c *compiler) branch(cond *node, then, otherwise *region) {
+	c.then(func() {
+		c.put(&kernel.If{Cond: c.emit(cond), Then: c.emitRegion(then), Else: c.emitRegion(otherwise)})
+	})
+}
+
+func (c *compiler) put(s kernel.Stmt) { c.out = append(c.out, s) }
+
+func (c *compiler) emitRegion(r *region) []kernel.Stmt {
+	if r == nil {
+		return nil
+	}
+	outer := c.out
+	c.out = nil
+	for _, s := range r.steps {
+		s()
+	}
+	body := c.out
+	c.out = outer
+	return body
+}
+
+func (c *compiler) variable(v *node) *kernel.Var {
+	if v.variable == nil {
+		v.variable = c.k.NewVar(v.name, v.typ)
+	}
+	return v.variable
+}
+
+// emit returns n as an expression. It may first put statements that compute parts.
+func (c *compiler) emit(n *node) *kernel.Expr {
+	switch {
+	case n.constant != nil:
+		return c.emitAs(n, n.typ)
+	case n.build != nil:
+		return n.build()
+	default:
+		return c.variable(n).Read()
+	}
+}
+
+// emitAs returns n converted to t. A constant must fit.
+func (c *compiler) emitAs(n *node, t kernel.Type) *kernel.Expr {
+	if n.constant == nil {
+		return c.emit(n).To(t)
+	}
+	checkConstant(n.constant, elementOf(t), n.place)
+	return n.constant.cast(t)
+}
+
+// temp returns a variable that starts as e.
+func (c *compiler) temp(e *kernel.Expr) *kernel.Var {
+	v := c.k.NewVar("t", e.Type)
+	c.put(&kernel.Assign{Dst: v, Value: e})
+	return v
+}
+
+// share returns e as a leaf, which several expressions may use.
+func (c *compiler) share(e *kernel.Expr) *kernel.Expr {
+	if len(e.Args) == 0 {
+		return e
+	}
+	return c.temp(e).Read()
+}
+
+func checkConstant(k *constant, t base.DType, at place) {
+	switch {
+	case t.IsFloat():
+		if t != base.F64 && k.overflowsF32() {
+			at.failf("%s is too large for %s; compute in f64, or write math.huge for infinity", k, t)
+		}
+	case k.fits(t), k.int != nil && k.wrapsIn != kernel.Bool && k.wrapsIn <= kernel.Register(t) && t.Size() >= 4:
+	default:
+		lo, hi := t.IntRange()
+		at.failf("%s does not fit %s, which holds whole numbers from %d to %d; write %s(%s) if you mean to convert it", k, t, lo, hi, t, k)
+	}
+}
+
+// checkFits refuses a value that would lose something in a place of type t.
+func (c *compiler) checkFits(n *node, t base.DType, what string, at place) {
+	switch {
+	case n.constant != nil:
+		checkConstant(n.constant, t, at)
+	case n.typ > kernel.Register(t) || t.Size() < 4 && !t.IsFloat() && !n.fitsIn(t):
+		at.failf("this %s would be narrowed to %s in %s; nothing is narrowed silently, so write %s(...) around it", n.typ, t, what, t)
+	}
+}
+
+// fitsIn reports whether n is always in the range of the narrow integer type t.
+// A false answer ends the compilation, so a node that was tried before fits.
+func (n *node) fitsIn(t base.DType) bool {
+	switch {
+	case n.fitting&(1<<t) != 0:
+		return true
+	case n.constant != nil:
+		return n.constant.fits(t)
+	case n.list != nil:
+		return !slices.ContainsFunc(n.list, func(k *constant) bool { return !k.fits(t) })
+	case !n.selects:
+		return n.elem == t || n.elem.Valid() && n.elem.Size() < t.Size() && (t.IsSigned() || !n.elem.IsSigned())
+	}
+	n.fitting |= 1 << t
+	for _, in := range n.inputs {
+		if !in.fitsIn(t) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,272 @@
+package front
+
+import (
+	"slices"
+
+	"github.com/yuin/gopher-lua/ast"
+
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+// block lowers statements in a scope of their own.
+func (c *compiler) block(body []ast.Stmt) {
+	outer := c.scope
+	c.statements(body)
+	c.scope = outer
+}
+
+// statements stops at code that cannot be reached, which is then not checked.
+func (c *compiler) statements(body []ast.Stmt) {
+	for _, s := range body {
+		if c.region.ended || c.frame.finished {
+			return
+		}
+		outer := c.enter(s)
+		c.statement(s)
+		c.leave(outer)
+	}
+}
+
+func (c *compiler) statement(s ast.Stmt) {
+	switch s := s.(type) {
+	case *ast.LocalAssignStmt:
+		c.local(s)
+	case *ast.AssignStmt:
+		c.assignment(s.Lhs, s.Rhs)
+	case *ast.FuncDefStmt:
+		if s.Name.Func == nil {
+			c.failf("a kernel cannot define a method; write 'local function'")
+		}
+		c.assignment([]ast.Expr{s.Name.Func}, []ast.Expr{s.Func})
+	case *ast.FuncCallStmt:
+		c.results(s.Expr)
+	case *ast.DoBlockStmt:
+		c.block(s.Stmts)
+	case *ast.IfStmt:
+		c.ifStatement(s)
+	case *ast.WhileStmt:
+		c.while(s)
+	case *ast.RepeatStmt:
+		c.repeat(s)
+	case *ast.NumberForStmt:
+		c.numericFor(s)
+	case *ast.BreakStmt:
+		c.breakLoop()
+	case *ast.ReturnStmt:
+		c.returnStatement(s)
+	case *ast.GenericForStmt:
+		c.failf("a kernel has no 'for ... in'; write 'for i = 1, #list' for a captured list, or 'for i = 0, #buffer - 1' for a buffer")
+	default:
+		c.failf("a kernel has no goto or labels; use break, return or a boolean")
+	}
+}
+
+func (c *compiler) local(s *ast.LocalAssignStmt) {
+	values := c.operands(s.Exprs, len(s.Names))
+	for i, name := range s.Names {
+		c.declare(s, i, name, values[i].value)
+	}
+	if f, ok := values[0].value.(*function); ok && isLocalFunction(s) {
+		f.scope = c.scope
+	}
+}
+
+// assignment evaluates the targets' indices, then the values, and then assigns
+// from right to left, as Lua does.
+func (c *compiler) assignment(lhs, rhs []ast.Expr) {
+	several := len(lhs) > 1
+	setters := make([]func(operand), len(lhs))
+	for i, e := range lhs {
+		setters[i] = c.target(e, several)
+	}
+	values := c.operands(rhs, len(lhs))
+	for i := range lhs {
+		if several {
+			values[i].value = c.keep("t", values[i].value)
+		}
+	}
+	for i, set := range slices.Backward(setters) {
+		set(values[i])
+	}
+}
+
+func (c *compiler) target(e ast.Expr, several bool) func(operand) {
+	at := c.on(e)
+	if name, ok := e.(*ast.IdentExpr); ok {
+		s := c.scope.find(name.Value)
+		if s == nil {
+			at.failf("a kernel cannot assign to '%s', which is not one of its locals; write 'local %[1]s', or store the result in a buffer", name.Value)
+		}
+		return func(v operand) { c.set(s, at, v) }
+	}
+	element := e.(*ast.AttrGetExpr)
+	object, key := c.operand(element.Object), c.operand(element.Key)
+	if describe(object.value) == "a table" {
+		at.failf(`a captured table is constant; store into a buffer, shared("f32", n) or array("f32", n)`)
+	}
+	if several {
+		key.value = c.keep("t", key.value)
+	}
+	a := c.access(object, key, at)
+	return func(v operand) { c.store(a, v) }
+}
+
+func (c *compiler) ifStatement(s *ast.IfStmt) {
+	switch cond := c.condition(c.operand(s.Condition)).(type) {
+	case bool:
+		if cond {
+			c.block(s.Then)
+		} else {
+			c.block(s.Else)
+		}
+	case *node:
+		then := c.nested(func() { c.block(s.Then) })
+		otherwise := c.nested(func() { c.block(s.Else) })
+		c.branch(cond, then, otherwise)
+		c.region.ended = then.ended && otherwise.ended
+	}
+}
+
+// loop is a loop of the function being lowered.
+type loop struct {
+	breaks  bool
+	returns bool // a helper's return leaves it
+}
+
+// loopBody lowers a loop's body in a region and a scope of its own.
+func (c *compiler) loopBody(lower func()) (*region, *loop) {
+	outerLoop, outerScope, l := c.frame.loop, c.scope, &loop{}
+	c.frame.loop = l
+	body := c.nested(lower)
+	c.frame.loop, c.scope = outerLoop, outerScope
+	return body, l
+}
+
+// afterLoop passes a helper's return on to the enclosing loop.
+func (c *compiler) afterLoop(l *loop, endless bool) {
+	switch {
+	case !l.returns:
+	case endless:
+		c.jump(&kernel.Break{})
+	default:
+		c.branch(c.frame.returned, c.nested(func() { c.jump(&kernel.Break{}) }), nil)
+	}
+	if outer := c.frame.loop; outer != nil {
+		outer.returns = outer.returns || l.returns
+	}
+	c.region.ended = endless
+}
+
+func (c *compiler) jump(s kernel.Stmt) {
+	c.then(func() { c.put(s) })
+	c.region.ended = true
+}
+
+func (c *compiler) breakLoop() {
+	if c.frame.loop == nil {
+		c.failf("this break is outside every loop")
+	}
+	c.frame.loop.breaks = true
+	c.jump(&kernel.Break{})
+}
+
+func (c *compiler) breakIf(cond value) {
+	switch cond := cond.(type) {
+	case bool:
+		if cond {
+			c.breakLoop()
+		}
+	case *node:
+		c.branch(cond, c.nested(c.breakLoop), nil)
+	}
+}
+
+func (c *compiler) repeatedly(lower func()) {
+	body, l := c.loopBody(lower)
+	c.then(func() { c.put(&kernel.Loop{Body: c.emitRegion(body)}) })
+	c.afterLoop(l, !l.breaks)
+}
+
+func (c *compiler) while(s *ast.WhileStmt) {
+	c.repeatedly(func() {
+		c.breakIf(c.not(c.condition(c.operand(s.Condition))))
+		c.statements(s.Stmts)
+	})
+}
+
+func (c *compiler) repeat(s *ast.RepeatStmt) {
+	c.repeatedly(func() {
+		if c.statements(s.Stmts); !c.region.ended {
+			c.breakIf(c.condition(c.operand(s.Condition)))
+		}
+	})
+}
+
+func (c *compiler) numericFor(s *ast.NumberForStmt) {
+	from := c.number(c.operand(s.Init).integral())
+	to := c.number(c.operand(s.Limit).integral())
+	by := c.node(whole(1))
+	if s.Step != nil {
+		by = c.number(c.operand(s.Step).integral())
+	}
+	if by.constant != nil && by.constant.float == 0 {
+		by.place.failf("the step of a for loop is 0; use 'while true do' for a loop without end")
+	}
+	if neverRuns(from.constant, to.constant, by.constant) {
+		return
+	}
+	// A float limit does not make the counter a float: "for i = 0, n / 2" counts
+	// in integers.
+	counter := c.newNode(mixed, from, by, c.newNode(integerOnly, to))
+	counter.name, counter.counter, counter.steady = s.Name, true, true
+	body, l := c.loopBody(func() {
+		c.declare(s, 0, s.Name, counter)
+		c.statements(s.Stmts)
+	})
+	c.then(func() {
+		step := c.share(c.emitStep(by, counter.typ))
+		c.put(&kernel.For{
+			Var: c.variable(counter), From: c.emitAs(from, counter.typ), To: c.emitLimit(to, step, counter.typ), Step: step,
+			Body: c.emitRegion(body),
+		})
+	})
+	c.afterLoop(l, false)
+}
+
+func neverRuns(from, to, by *constant) bool {
+	if from == nil || to == nil || by == nil {
+		return false
+	}
+	order, ordered := from.compare(to)
+	return !ordered || order != 0 && (order > 0) == (by.float > 0)
+}
+
+// emitStep keeps a signed step signed, so that an unsigned loop can count down.
+func (c *compiler) emitStep(by *node, t kernel.Type) *kernel.Expr {
+	signed := by.constant == nil && by.typ.IsSigned() || by.constant != nil && by.constant.float < 0
+	if signed && t.IsInteger() {
+		t = signedOf(t)
+	}
+	return c.emitAs(by, t)
+}
+
+// emitLimit rounds an integer loop's float limit toward the start.
+func (c *compiler) emitLimit(to *node, step *kernel.Expr, t kernel.Type) *kernel.Expr {
+	if t.IsFloat() || !to.typ.IsFloat() {
+		return c.emitAs(to, t)
+	}
+	down := kernel.Apply(kernel.Lt, step, kernel.ConstInt(step.Type, 0))
+	if k := to.constant; k != nil {
+		above, below := k.rounded(kernel.Ceil).saturate(elementOf(t)), k.rounded(kernel.Floor).saturate(elementOf(t))
+		return kernel.Apply(kernel.Select, down, above.cast(t), below.cast(t))
+	}
+	limit := c.share(c.emit(to))
+	return kernel.Apply(kernel.Select, down, kernel.Apply(kernel.Ceil, limit), kernel.Apply(kernel.Floor, limit)).To(t)
+}
+
+func signedOf(t kernel.Type) kernel.Type {
+	if t.Is64() {
+		return kernel.I64
+	}
+	return kernel.I32
+}
