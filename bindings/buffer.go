@@ -1,0 +1,150 @@
+package bindings
+
+import (
+	"unsafe"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/runtime"
+)
+
+var bufferClass = &class{name: "buffer", short: "buf"}
+
+// A table of numbers takes the host 24 bytes an element, so reading is bounded.
+const (
+	mostRead  = 1<<26 - 1
+	mostBytes = 1 << 32
+)
+
+func init() {
+	functions["save"] = saveNamed
+	bufferClass.methods = map[string]method{
+		"write": writeBuffer, "fill": fillBuffer, "read": readBuffer, "get": getElement, "bytes": bufferBytes,
+		"view": viewBuffer, "to": bufferTo, "save": saveBuffer, "free": freeMethod(bufferClass),
+	}
+	bufferClass.fields = map[string]field{
+		"dtype":  func(_ call, b any) lua.LValue { return text(b.(*runtime.Buffer).Type().String()) },
+		"shape":  func(c call, b any) lua.LValue { return list(c, b.(*runtime.Buffer).Shape(), number) },
+		"nbytes": func(_ call, b any) lua.LValue { return number(b.(*runtime.Buffer).Size()) },
+		"device": func(c call, b any) lua.LValue { return c.device(b.(*runtime.Buffer).Device()) },
+	}
+	bufferClass.usable = func(b any) error { return b.(*runtime.Buffer).Err() }
+	bufferClass.meta = map[string]method{"__len": func(c call) int { return c.push(number(usableBuffer(c).Len())) }}
+}
+
+func usableBuffer(c call) *runtime.Buffer {
+	b := self[*runtime.Buffer](c, bufferClass)
+	c.check(b.Err())
+	return b
+}
+
+func (v value) buffer() *runtime.Buffer { return as[*runtime.Buffer](v, bufferClass) }
+
+func (c call) pushBuffer(b *runtime.Buffer, err error) int {
+	c.check(err)
+	return c.push(made(c, bufferClass, b))
+}
+
+func writeBuffer(c call) int {
+	c.atMost(3)
+	b, offset := usableBuffer(c), optional(c.arg(3, "offset"), value.count, 0)
+	data, _ := c.arg(2, "data").data(b.Type(), b.Len())
+	c.check(b.WriteBytes(c.ctx(), offset, data))
+	return 0
+}
+
+func fillBuffer(c call) int {
+	c.atMost(2)
+	b, v := usableBuffer(c), c.arg(2, "value")
+	n, ok := v.lua.(lua.LNumber)
+	if !ok {
+		v.want("a number")
+	}
+	c.check(b.Fill(c.ctx(), float64(n)))
+	return 0
+}
+
+// readElements returns the bytes of count elements, which must lie within b.
+func (c call) readElements(b *runtime.Buffer, offset, count int) []byte {
+	if offset > b.Len() || count > b.Len()-offset {
+		c.fail("got %d elements at offset %d, want a range within the %d elements of the buffer, counted from 0", count, offset, b.Len())
+	}
+	data := make([]byte, count*b.Type().Size())
+	c.check(b.ReadBytes(c.ctx(), offset, data))
+	return data
+}
+
+func (c call) element(dtype runtime.DType, data []byte, index int) lua.LValue {
+	n, err := dtype.Float(data)
+	if err != nil {
+		c.check(base.Prefix(err, "element %d", index))
+	}
+	return lua.LNumber(n)
+}
+
+func readBuffer(c call) int {
+	c.atMost(3)
+	b, offset := usableBuffer(c), optional(c.arg(2, "offset"), value.count, 0)
+	count := optional(c.arg(3, "count"), value.count, max(b.Len()-offset, 0))
+	if count > mostRead && count <= b.Len() {
+		c.fail("got %d elements, want at most %d in one table; read it in parts, or use buf:bytes or buf:save", count, mostRead)
+	}
+	data, dtype := c.readElements(b, offset, count), b.Type()
+	t := c.L.CreateTable(count, 0)
+	for i := range count {
+		t.RawSetInt(i+1, c.element(dtype, data[i*dtype.Size():], offset+i))
+	}
+	return c.push(t)
+}
+
+func getElement(c call) int {
+	c.atMost(2)
+	b, index := usableBuffer(c), c.arg(2, "index").integer()
+	if index < 0 || index >= b.Len() {
+		c.fail("got the index %d, want 0 to %d for a buffer of %d elements", index, b.Len()-1, b.Len())
+	}
+	return c.push(c.element(b.Type(), c.readElements(b, index, 1), index))
+}
+
+func bufferBytes(c call) int {
+	c.atMost(1)
+	b := usableBuffer(c)
+	if b.Size() > mostBytes {
+		c.fail("got %s, want at most %s in one string; take views of it, or use buf:save", base.FormatSize(b.Size()), base.FormatSize(mostBytes))
+	}
+	data := c.readElements(b, 0, b.Len())
+	return c.push(lua.LString(unsafe.String(unsafe.SliceData(data), len(data))))
+}
+
+func viewBuffer(c call) int {
+	c.atMost(4)
+	b, offset, shape := usableBuffer(c), c.arg(2, "offset").count(), c.arg(3, "shape").shape()
+	return c.pushBuffer(b.View(offset, shape, optional(c.arg(4, "type"), value.dtype, b.Type())))
+}
+
+func bufferTo(c call) int {
+	c.atMost(2)
+	return c.pushBuffer(usableBuffer(c).To(c.ctx(), as[*runtime.Device](c.arg(2, "device"), deviceClass)))
+}
+
+// writablePath reads the path of a file that the call is to write.
+func (v value) writablePath() string {
+	path := v.text()
+	if v.c.fsys != nil {
+		v.c.check(base.Errorf(base.FailedPrecondition, "writing %s is refused: this script's files are read-only", base.Quote(path)))
+	}
+	return path
+}
+
+func saveBuffer(c call) int {
+	c.atMost(2)
+	c.check(usableBuffer(c).Save(c.ctx(), c.arg(2, "path").writablePath()))
+	return 0
+}
+
+func saveNamed(c call) int {
+	c.atMost(2)
+	c.check(runtime.Save(c.ctx(), c.arg(1, "path").writablePath(), mapOf(c.arg(2, "buffers"), value.buffer)))
+	return 0
+}

@@ -1,0 +1,138 @@
+package bindings
+
+import (
+	"context"
+	"fmt"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// call is one call from Lua into the module.
+type call struct {
+	*Module
+	L    *lua.LState // the calling coroutine
+	name string      // as a script would write it: "buf:write"
+}
+
+// method returns how many results it pushed, and raises through call.check.
+type method func(c call) int
+
+// field reads a member of the object that a userdata holds.
+type field func(c call, object any) lua.LValue
+
+// class is a kind of userdata.
+type class struct {
+	name    string // "buffer"
+	short   string // what the manual calls one: "buf"
+	methods map[string]method
+	fields  map[string]field
+	meta    map[string]method
+	// usable, if set, runs before a field is read.
+	usable func(object any) error
+}
+
+func (m *Module) bind(L *lua.LState, name string, f method) *lua.LFunction {
+	return L.NewFunction(func(L *lua.LState) int {
+		results := f(call{m, L, name})
+		m.warnings.deliver(L)
+		return results
+	})
+}
+
+func (c call) ctx() context.Context {
+	if ctx := c.L.Context(); ctx != nil {
+		return ctx
+	}
+	return context.Background()
+}
+
+func (c call) push(values ...lua.LValue) int {
+	for _, v := range values {
+		c.L.Push(v)
+	}
+	return len(values)
+}
+
+// wrap returns a new userdata for object.
+func (c call) wrap(k *class, object any) *lua.LUserData {
+	meta := c.classes[k]
+	if meta == nil {
+		meta = c.newMetatable(c.L, k)
+		c.classes[k] = meta
+	}
+	return &lua.LUserData{Value: object, Metatable: meta, Env: c.L.Env}
+}
+
+func (m *Module) newMetatable(L *lua.LState, k *class) *lua.LTable {
+	methods := make(map[lua.LString]lua.LValue, len(k.methods))
+	for name, f := range k.methods {
+		methods[lua.LString(name)] = m.bind(L, k.short+":"+name, f)
+	}
+	meta := L.NewTable()
+	meta.RawSetString("__index", L.NewFunction(func(L *lua.LState) int {
+		key, _ := L.Get(2).(lua.LString)
+		value := methods[key]
+		if ud, ok := L.Get(1).(*lua.LUserData); value == nil && ok && ud.Metatable == meta && k.fields[string(key)] != nil {
+			c := call{m, L, k.short + "." + string(key)}
+			if k.usable != nil {
+				c.check(k.usable(ud.Value))
+			}
+			value = k.fields[string(key)](c, ud.Value)
+		}
+		if value == nil {
+			value = lua.LNil
+		}
+		L.Push(value)
+		return 1
+	}))
+	meta.RawSetString("__newindex", m.bind(L, k.name, func(c call) int {
+		c.fail("cannot set %s: a %s has no field that can be changed", describe(c.L.Get(2)), k.name)
+		return 0
+	}))
+	meta.RawSetString("__eq", L.NewFunction(func(L *lua.LState) int {
+		L.Push(lua.LBool(L.CheckUserData(1).Value == L.CheckUserData(2).Value))
+		return 1
+	}))
+	meta.RawSetString("__tostring", L.NewFunction(func(L *lua.LState) int {
+		switch object := L.CheckUserData(1).Value.(type) {
+		case error:
+			L.Push(lua.LString(object.Error()))
+		case fmt.Stringer:
+			L.Push(lua.LString(object.String()))
+		default:
+			L.Push(lua.LString(fmt.Sprintf("%s: %p", k.name, object)))
+		}
+		return 1
+	}))
+	for name, f := range k.meta {
+		meta.RawSetString(name, m.bind(L, k.name, f))
+	}
+	return meta
+}
+
+// object returns what a userdata holds, if that is a T.
+func object[T any](v lua.LValue) (T, bool) {
+	if ud, ok := v.(*lua.LUserData); ok {
+		t, ok := ud.Value.(T)
+		return t, ok
+	}
+	var none T
+	return none, false
+}
+
+// self returns a method's receiver.
+func self[T any](c call, k *class) T {
+	t, ok := object[T](c.L.Get(1))
+	if !ok {
+		c.fail("got %s as its receiver, want a %s; call it with a colon", describe(c.L.Get(1)), k.name)
+	}
+	return t
+}
+
+// freeMethod is obj:free for any class whose objects have Free.
+func freeMethod(k *class) method {
+	return func(c call) int {
+		self[freer](c, k).Free()
+		return 0
+	}
+}

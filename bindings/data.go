@@ -1,0 +1,97 @@
+package bindings
+
+import (
+	"slices"
+	"strconv"
+	"unsafe"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/runtime"
+)
+
+// dataFor reads data that is to be the whole of a buffer.
+func (v value) dataFor(dtype runtime.DType, shape []int) []byte {
+	count := must(base.Elements(dtype, shape))(v.c)
+	data, nested := v.data(dtype, count)
+	if len(nested) > 1 && len(shape) > 1 && count > 0 && !slices.Equal(nested, shape) {
+		v.c.fail("%s: got tables nested as %s, want the shape %s, or a flat table", v.name, base.FormatShape(nested), base.FormatShape(shape))
+	}
+	return data
+}
+
+// data reads at most limit elements as little-endian bytes, which must not be
+// changed. For a table it also returns the lengths of its levels.
+func (v value) data(dtype runtime.DType, limit int) (data []byte, nested []int) {
+	switch x := v.lua.(type) {
+	case lua.LString:
+		return unsafe.Slice(unsafe.StringData(string(x)), len(x)), nil
+	case *lua.LTable:
+		f := flattener{value: v, dtype: dtype, shape: v.nesting(x, limit)}
+		count, _ := base.Elements(dtype, f.shape)
+		f.data = make([]byte, count*dtype.Size())
+		f.flatten(x, make([]int, 0, len(f.shape)))
+		return f.data, f.shape
+	}
+	v.want("a table of numbers, or a string of bytes")
+	return nil, nil
+}
+
+// nesting follows the first item of each level. It bounds the work that
+// flattening takes, even where one table appears many times.
+func (v value) nesting(t *lua.LTable, limit int) (shape []int) {
+	const mostEmptyRows = 1 << 20
+	for count, ok := 1, true; ok; t, ok = t.RawGetInt(1).(*lua.LTable) {
+		if shape = append(shape, t.Len()); len(shape) > base.MaxRank {
+			v.c.fail("%s: got a table that contains itself or is nested more than %d deep", v.name, base.MaxRank)
+		}
+		count *= t.Len()
+		if _, inner := t.RawGetInt(1).(*lua.LTable); count > limit && (!inner || count > mostEmptyRows) {
+			v.c.fail("%s: got %d elements, want at most the %d that the buffer has", v.name, count, limit)
+		}
+	}
+	return shape
+}
+
+type flattener struct {
+	value
+	dtype runtime.DType
+	shape []int
+	data  []byte
+	at    int
+}
+
+// flatten appends t, which is at the Lua indices in path.
+func (f *flattener) flatten(t *lua.LTable, path []int) {
+	length, leaf := f.shape[len(path)], len(path) == len(f.shape)-1
+	if t.Len() != length {
+		f.c.fail("%s: got %d items, want %d as in the first row", f.where(path), t.Len(), length)
+	}
+	if key, _ := t.Next(lua.LNil); length == 0 && key != lua.LNil {
+		f.c.fail("%s: got the key %s, want a list with the keys 1, 2, ...", f.where(path), describe(key))
+	}
+	for i := 1; i <= length; i++ {
+		item := t.RawGetInt(i)
+		if n, ok := item.(lua.LNumber); ok && leaf {
+			if err := f.dtype.PutFloat(f.data[f.at:], float64(n)); err != nil {
+				f.c.check(base.Prefix(err, "%s", f.where(append(path, i))))
+			}
+			f.at += f.dtype.Size()
+		} else if row, ok := item.(*lua.LTable); ok && !leaf {
+			f.flatten(row, append(path, i))
+		} else if leaf {
+			value{f.c, item, f.where(append(path, i))}.want("a number")
+		} else {
+			value{f.c, item, f.where(append(path, i))}.want("a table, as the first row is")
+		}
+	}
+}
+
+func (f *flattener) where(path []int) string {
+	name := f.name
+	for _, i := range path {
+		name += "[" + strconv.Itoa(i) + "]"
+	}
+	return name
+}

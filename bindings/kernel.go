@@ -1,0 +1,119 @@
+package bindings
+
+import (
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/kernel/front"
+	"github.com/gorun-gpu/gorun/runtime"
+)
+
+var kernelClass = &class{name: "kernel", short: "k"}
+
+func init() {
+	functions["kernel"] = newKernel
+	kernelClass.methods = map[string]method{
+		"compile": compileKernel, "free": freeMethod(kernelClass),
+		"source": func(c call) int {
+			c.atMost(2)
+			return c.push(text(must(self[*runtime.Kernel](c, kernelClass).Source(c.arg(2, "target").text()))(c)))
+		},
+	}
+	kernelClass.fields = map[string]field{
+		"name": func(_ call, k any) lua.LValue { return text(k.(*runtime.Kernel).Name()) },
+	}
+}
+
+func (v value) kernel() *runtime.Kernel { return as[*runtime.Kernel](v, kernelClass) }
+
+func compileKernel(c call) int {
+	c.atMost(2)
+	k := self[*runtime.Kernel](c, kernelClass)
+	c.check(k.Compile(c.ctx(), as[*runtime.Device](c.arg(2, "device"), deviceClass)))
+	return c.push(c.L.Get(1))
+}
+
+func newKernel(c call) int {
+	switch first := c.arg(1, "the first argument"); first.lua.(type) {
+	case lua.LString:
+		return c.push(made(c, kernelClass, luaKernel(c, first.text())))
+	case *lua.LTable:
+		return c.push(made(c, kernelClass, nativeKernel(c, first)))
+	default:
+		first.want(`a signature such as "f32[], i32" and then a function, or a table with a native source`)
+		return 0
+	}
+}
+
+func luaKernel(c call, signature string) *runtime.Kernel {
+	c.atMost(3)
+	fn, o := c.arg(2, "body").function(), c.arg(3, "options").options("block", "name", "unchecked")
+	spec := runtime.KernelSpec{
+		Name: optional(o.get("name"), value.text, ""), Block: optional(o.get("block"), value.shape, nil),
+		Unchecked: optional(o.get("unchecked"), value.boolean, false),
+	}
+	ir := must(front.FromFunction(fn, signature, front.Options{Name: spec.Name, Unchecked: spec.Unchecked}))(c)
+	return must(handoff.Kernel(ir, spec))(c).(*runtime.Kernel)
+}
+
+func nativeKernel(c call, table value) *runtime.Kernel {
+	c.atMost(1)
+	o := table.options("file", "cuda", "ptx", "cubin", "glsl", "spirv",
+		"entry", "block", "defines", "include", "flags", "constants", "params", "signature", "name", "unchecked")
+	word := func(key string) string { return optional(o.get(key), value.text, "") }
+	words := func(key string) []string { return optional(o.get(key), value.texts, nil) }
+	return must(runtime.NewKernel(runtime.KernelSpec{
+		Files: words("file"), Dir: c.options.Dir, FS: c.fsys,
+		CUDA: word("cuda"), PTX: word("ptx"), GLSL: word("glsl"), Cubin: []byte(word("cubin")), SPIRV: []byte(word("spirv")),
+		Name: word("name"), Signature: word("signature"), Entry: word("entry"),
+		Include: words("include"), Flags: words("flags"), Params: words("params"),
+		Block:     optional(o.get("block"), value.shape, nil),
+		Defines:   optional(o.get("defines"), value.defines, nil),
+		Constants: optional(o.get("constants"), value.constants, nil),
+		Unchecked: optional(o.get("unchecked"), value.boolean, false),
+	}))(c)
+}
+
+// defines reads macros by name. True stands for 1, and false leaves one undefined.
+func (v value) defines() map[string]string {
+	defines := map[string]string{}
+	for name, macro := range mapOf(v, func(macro value) value { return macro }) {
+		switch x := macro.lua.(type) {
+		case lua.LBool:
+			if x {
+				defines[name] = "1"
+			}
+		case lua.LNumber:
+			defines[name] = base.FormatNumber(float64(x))
+		case lua.LString:
+			defines[name] = string(x)
+		default:
+			macro.want("a string, a number or a boolean")
+		}
+	}
+	return defines
+}
+
+// constants reads specialization constants by name or by id.
+func (v value) constants() map[string]any {
+	t, ok := v.lua.(*lua.LTable)
+	if !ok {
+		v.want("a table")
+	}
+	constants := map[string]any{}
+	t.ForEach(func(key, constant lua.LValue) {
+		name, named := key.(lua.LString)
+		if !named {
+			name = lua.LString(strconv.Itoa(value{v.c, key, "a key of constants"}.count()))
+		}
+		given := value{v.c, constant, "constant " + string(name)}
+		if constant.Type() != lua.LTBool && constant.Type() != lua.LTNumber {
+			given.want("a number or a boolean")
+		}
+		constants[string(name)] = given.plain()
+	})
+	return constants
+}

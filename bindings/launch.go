@@ -1,0 +1,113 @@
+package bindings
+
+import (
+	"slices"
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/runtime"
+)
+
+func launch(c call, s *runtime.Stream) int {
+	k, extent := c.arg(2, "kernel").kernel(), c.arg(3, "extent").extent()
+	args := c.launchArgs()
+	err := s.Launch(c.ctx(), k, extent, args...)
+	clear(args)
+	c.check(err)
+	return 0
+}
+
+// launchArgs converts the arguments after the extent. Numbers go by pointer, so
+// that nothing is allocated. The caller clears the list, which would otherwise
+// keep buffers from being collected.
+func (c call) launchArgs() []any {
+	const first = 4
+	n := max(c.L.GetTop()-first+1, 0)
+	if n > len(c.args) {
+		c.args, c.numbers = make([]any, n), make([]float64, n)
+	}
+	args := c.args[:n]
+	for i := range args {
+		switch v := c.L.Get(first + i).(type) {
+		case lua.LNumber:
+			c.numbers[i] = float64(v)
+			args[i] = &c.numbers[i]
+		case *lua.LUserData:
+			args[i] = v.Value
+		case *lua.LNilType:
+			args[i] = nil
+		default:
+			args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plain()
+		}
+	}
+	return args
+}
+
+// extent reads a thread count, {x, y, z}, {grid=, block=, shared=}, or a buffer or
+// tensor that stands for its number of elements.
+func (v value) extent() runtime.Extent {
+	if n, ok := wholeNumber(v.lua); ok && n >= 0 {
+		return runtime.Threads(n)
+	}
+	if b, ok := object[*runtime.Buffer](v.lua); ok {
+		return runtime.Threads(b.Len())
+	}
+	if t, ok := object[*runtime.Tensor](v.lua); ok {
+		return must(t.Extent())(v.c)
+	}
+	t, ok := v.lua.(*lua.LTable)
+	if !ok {
+		return v.axes(runtime.Threads)
+	}
+	known := []string{"grid", "block", "shared"}
+	t.ForEach(func(key, _ lua.LValue) {
+		if name, ok := key.(lua.LString); ok && !slices.Contains(known, string(name)) {
+			v.c.check(base.Unknown("key", string(name), known))
+		} else if i, whole := wholeNumber(key); !ok && (!whole || i < 1 || i > t.Len()) {
+			v.c.fail("extent: got the key %s, want {x, y, z} or {grid=, block=, shared=}", describe(key))
+		}
+	})
+	member := func(key string) value { return value{v.c, t.RawGetString(key), key} }
+	var extent runtime.Extent
+	switch grid := member("grid"); {
+	case grid.absent() == (t.Len() == 0):
+		v.c.fail("extent: want either thread counts {x, y, z} or a grid, and got both or neither")
+	case grid.absent():
+		extent = v.axes(runtime.Threads)
+	default:
+		extent = grid.axes(runtime.Grid)
+	}
+	if block := member("block"); !block.absent() {
+		extent = extent.Block(block.shape()...)
+	}
+	return extent.Shared(int(optional(member("shared"), value.size, 0)))
+}
+
+// axes reads one count or dimension, or a list of up to three.
+func (v value) axes(build func(...int) runtime.Extent) runtime.Extent {
+	items, n := [3]lua.LValue{v.lua}, 1
+	if t, ok := v.lua.(*lua.LTable); ok {
+		if n = t.Len(); n < 1 || n > len(items) {
+			v.c.fail("%s: got %d axes, want 1 to 3", v.name, n)
+		}
+		for i := range n {
+			items[i] = t.RawGetInt(i + 1)
+		}
+	}
+	var counts [3]int
+	var dims [3]*runtime.Dim
+	for i, item := range items[:n] {
+		if dims[i], _ = object[*runtime.Dim](item); dims[i] == nil {
+			counts[i] = value{v.c, item, v.name}.count()
+		}
+	}
+	extent := build(counts[:n]...)
+	for i, dim := range dims {
+		if dim != nil {
+			extent = extent.Along(i, dim)
+		}
+	}
+	return extent
+}

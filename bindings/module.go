@@ -1,0 +1,162 @@
+// Package bindings gives Lua scripts the gpu module, and hosts them in Go
+// programs. It converts values; all GPU logic is in package runtime.
+//
+// [Run] runs a script to its end, as the gorun command does. [Preload] adds the
+// module to a Lua state of the host's own.
+package bindings
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
+	"github.com/gorun-gpu/gorun/runtime"
+)
+
+// Options say what a script sees. The zero value works.
+type Options struct {
+	// Runtime is the host's, which the script cannot configure and does not close.
+	// With neither it nor Device, the script opens its own when it first needs one.
+	Runtime *runtime.Runtime
+	// Device, if set, is the script's only device.
+	Device *runtime.Device
+
+	// Config is what a script's own runtime starts from. When it is nil, that is
+	// gorun.toml in Dir, if there is one. Over it go gpu.configure, the environment
+	// and then Overrides, which has the form that config.Config.Apply takes.
+	Config    *config.Config
+	Overrides map[string]any
+
+	// Dir is where require, kernel files and gorun.toml are. Run defaults it to the
+	// script's directory.
+	Dir string
+	// Args are the script's arguments under Run: its ... and its arg table.
+	Args []string
+
+	// Stdout receives print and io.write. It, Stderr and Stdin default to the
+	// process's.
+	Stdout, Stderr io.Writer
+	Stdin          io.Reader
+	// Logger receives the warnings that gpu.on_warning does not. Nil means slog's
+	// default.
+	Logger *slog.Logger
+}
+
+// Module is the gpu module of one Lua state. Like the state, it serves one
+// goroutine at a time. The Value of a userdata that it makes is the runtime's own
+// object, such as a *runtime.Buffer.
+type Module struct {
+	options Options
+	// fsys, when set, holds all the files that the script may read.
+	fsys fs.FS
+
+	settings
+	warnings warnings
+	classes  map[*class]*lua.LTable
+	devices  map[runtime.VirtualID]*lua.LUserData
+	// sessions lists the script's own handles on the devices that it has asked for.
+	sessions []*runtime.Device
+	// scopes holds what the script has made, the innermost scope last.
+	scopes []*scope
+	// args and numbers hold the arguments of the present launch.
+	args    []any
+	numbers []float64
+}
+
+// Preload lets L require "gpu", and mends its loaders and libraries so that it
+// runs Lua 5.1 correctly. The context of L, if it has one, ends the module's
+// waits. A function that was compiled past the mended loaders, by L.DoString say,
+// cannot be a kernel.
+func Preload(L *lua.LState, options Options) (*Module, error) {
+	m, err := newModule(options)
+	if err != nil {
+		return nil, err
+	}
+	luavm.Mend(L, m.luaOptions())
+	m.install(L)
+	return m, nil
+}
+
+func newModule(options Options) (*Module, error) {
+	m := &Module{
+		options: options, classes: map[*class]*lua.LTable{}, devices: map[runtime.VirtualID]*lua.LUserData{},
+		scopes: []*scope{{}},
+	}
+	m.warnings.fallback = options.Logger
+	if err := m.settings.init(options, slog.New(&m.warnings)); err != nil {
+		return nil, &base.SetupError{Err: err}
+	}
+	return m, nil
+}
+
+func (m *Module) luaOptions() luavm.Options {
+	o := &m.options
+	return luavm.Options{Stdout: o.Stdout, Stderr: o.Stderr, Stdin: o.Stdin, Dir: o.Dir, FS: m.fsys}
+}
+
+// functions holds the module's own functions. Each file adds those of its noun.
+var functions = map[string]method{}
+
+func (m *Module) install(L *lua.LState) {
+	L.PreloadModule("gpu", func(L *lua.LState) int {
+		gpu := L.CreateTable(0, len(functions))
+		for name, f := range functions {
+			gpu.RawSetString(name, m.bind(L, "gpu."+name, f))
+		}
+		L.Push(gpu)
+		return 1
+	})
+}
+
+var started = time.Now()
+
+func init() {
+	functions["now"] = func(c call) int { return c.push(lua.LNumber(time.Since(started).Seconds())) }
+}
+
+// Sync waits for all the work that the script has queued, and returns a kernel's
+// fault that the script has not met. When ctx ends it also stops the script's
+// kernels on the cpu back end.
+func (m *Module) Sync(ctx context.Context) error {
+	var errs []error
+	for _, d := range m.sessions {
+		errs = append(errs, d.Sync(ctx))
+	}
+	if ctx.Err() != nil {
+		m.interrupt()
+	}
+	return errors.Join(errs...)
+}
+
+func (m *Module) interrupt() {
+	for _, d := range m.sessions {
+		d.Interrupt()
+	}
+}
+
+// Close frees all that the script made, and closes the runtime if the script
+// opened it. It leaves the Lua state to the host.
+func (m *Module) Close() error {
+	if !m.hosted {
+		return m.closeRuntime()
+	}
+	m.interrupt()
+	for _, s := range m.scopes {
+		s.free(nil)
+	}
+	for _, d := range m.sessions {
+		if s, err := d.Stream(); err == nil {
+			s.Free()
+		}
+	}
+	m.sessions, m.closed = nil, true
+	return nil
+}

@@ -1,0 +1,77 @@
+package bindings
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
+)
+
+// Run runs the script at path to its end, waits for the work that it queued, and
+// frees what it made. With source given, path only names the script.
+//
+// An error of the gpu module matches its kind with errors.Is. If the script calls
+// os.exit with a code that is not 0, the error has a method ExitCode() int.
+func Run(ctx context.Context, path string, source []byte, options Options) (err error) {
+	if options.Dir == "" {
+		options.Dir = filepath.Dir(path)
+	}
+	if source == nil {
+		if source, err = readScript(path); err != nil {
+			return &base.SetupError{Err: err}
+		}
+	}
+	m, err := newModule(options)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if ctx.Err() != nil && !m.hosted {
+			go m.Close() //nolint:errcheck // a GPU kernel cannot be stopped, and ctx has no time left for it
+			return
+		}
+		err = errors.Join(err, m.Close())
+	}()
+	L := luavm.New(m.luaOptions())
+	defer L.Close()
+	m.install(L)
+	L.SetContext(ctx)
+
+	main, err := luavm.Load(L, path, source)
+	if err != nil {
+		return err
+	}
+	arg := L.CreateTable(len(options.Args), 1)
+	arg.RawSetInt(0, lua.LString(path))
+	L.SetGlobal("arg", arg)
+	L.Push(main)
+	for _, a := range options.Args {
+		arg.Append(lua.LString(a))
+		L.Push(lua.LString(a))
+	}
+	err = hostError(luavm.Call(L, len(options.Args), 0))
+	if exit, ok := errors.AsType[exitError](err); err != nil && (!ok || exit != 0) {
+		return err
+	}
+	return base.Prefix(m.Sync(ctx), "%s: at the end of the script", path)
+}
+
+// readScript reads a file or a pipe, and stops just past the size that the
+// loader refuses.
+func readScript(path string) (source []byte, err error) {
+	f, err := os.Open(path)
+	if err == nil {
+		defer f.Close()
+		source, err = io.ReadAll(io.LimitReader(f, luavm.MaxSource+1))
+	}
+	if err != nil {
+		return nil, base.Invalidf("cannot read the script %s: %w", path, errors.Unwrap(err))
+	}
+	return source, nil
+}

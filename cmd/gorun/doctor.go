@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/nvml"
+	"github.com/gorun-gpu/gorun/internal/toolchain"
+	"github.com/gorun-gpu/gorun/runtime"
+)
+
+// doctorCommand tries each back end and compiler. What is missing is no failure,
+// unless a GPU is required and none works.
+func doctorCommand(f *flags, args []string) error {
+	if err := f.parseAll("doctor", args); err != nil {
+		return err
+	}
+	cfg, cfgErr := f.config()
+	_, err := interruptible(f.timeout, func(ctx context.Context) error {
+		fmt.Println("gorun", version())
+		gpus := 0
+		for _, backend := range []string{base.CUDA, base.Vulkan, base.CPU} {
+			gpus += examineBackend(ctx, config.Config{Backend: backend, Vulkan: cfg.Vulkan})
+		}
+		nvrtc, err := toolchain.NVRTCVersion()
+		verdict("nvrtc", nvrtc+", for CUDA C kernels", err)
+		glsl, err := toolchain.GLSLCompiler()
+		verdict("glsl", glsl+", for GLSL kernels", err)
+		lib, err := nvml.Open()
+		if err == nil {
+			verdict("nvml", "driver "+lib.DriverVersion()+", for physical ids and telemetry", nil)
+		} else {
+			verdict("nvml", "", err)
+		}
+		fmt.Println("Lua kernels need no compiler, and run on each back end that works.")
+		if cfg.RequireGPU && gpus == 0 {
+			return &base.SetupError{Err: base.Errorf(base.Unavailable, "a GPU is required, but none works")}
+		}
+		return ctx.Err()
+	})
+	return errors.Join(cfgErr, err)
+}
+
+func verdict(name, working string, err error) {
+	if err != nil {
+		fmt.Printf("%-7s not working: %s\n", name, strings.TrimPrefix(err.Error(), name+": "))
+		return
+	}
+	fmt.Printf("%-7s working: %s\n", name, working)
+}
+
+// examineBackend runs a kernel on each device, and counts the GPUs that gave the
+// right answer.
+func examineBackend(ctx context.Context, cfg config.Config) (gpus int) {
+	rt, err := runtime.Open(cfg, runtime.WithLogger(logger))
+	if err != nil {
+		verdict(cfg.Backend, "", err)
+		return 0
+	}
+	defer rt.Close()
+	for _, d := range rt.Devices() {
+		info := d.Info()
+		err := base.Prefix(runProbe(ctx, d), "%s", info.Model)
+		verdict(cfg.Backend, fmt.Sprintf("%s (%s; %s)", info.Model, info.Kind, info.Driver), err)
+		if err == nil && info.Kind == "gpu" {
+			gpus++
+		}
+	}
+	return gpus
+}
+
+func runProbe(ctx context.Context, d *runtime.Device) error {
+	square, err := runtime.NewKernel(runtime.KernelSpec{Signature: "i32[]", Lua: `function(x)
+		local i = global_id()
+		if i < #x then x[i] = x[i] * x[i] end
+	end`})
+	if err != nil {
+		return err
+	}
+	x, err := runtime.Upload(ctx, d, []int32{2, 3, 4})
+	if err != nil {
+		return err
+	}
+	s, err := d.Stream()
+	if err != nil {
+		return err
+	}
+	if err := s.Launch(ctx, square, runtime.Threads(x.Len()), x); err != nil {
+		return err
+	}
+	got, err := runtime.Read[int32](ctx, x)
+	if want := []int32{4, 9, 16}; err == nil && !slices.Equal(got, want) {
+		return fmt.Errorf("a kernel gave %v, want %v", got, want)
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// flags holds what every command takes.
+type flags struct {
+	set *flag.FlagSet
+
+	configFile string
+	// overrides has the settings that flags give, by their keys.
+	overrides map[string]any
+	timeout   time.Duration
+	code      *string
+	version   bool
+}
+
+func newFlags() *flags {
+	f := &flags{set: flag.NewFlagSet("gorun", flag.ContinueOnError), overrides: map[string]any{}}
+	s := f.set
+	s.SetOutput(io.Discard)
+	s.StringVar(&f.configFile, "config", "", "")
+	s.BoolVar(&f.version, "version", false, "")
+	s.Func("e", "", func(code string) error {
+		if f.code != nil {
+			code = *f.code + "\n" + code
+		}
+		f.code = &code
+		return nil
+	})
+	s.Func("timeout", "", func(text string) (err error) {
+		f.timeout, err = parseDuration(text)
+		return err
+	})
+	s.Func("backend", "", f.override("backend", func(text string) (any, error) { return text, nil }))
+	s.Func("visible-devices", "", f.override("visible_devices", func(text string) (any, error) { return text, nil }))
+	s.Func("virtual-per-physical", "", f.override("virtual_per_physical", func(text string) (any, error) {
+		n, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil {
+			return nil, errors.New("want a whole number")
+		}
+		return n, nil
+	}))
+	for _, key := range []string{"require_gpu", "sanitize"} {
+		s.BoolFunc(strings.ReplaceAll(key, "_", "-"), "", f.override(key, func(text string) (any, error) {
+			on, err := strconv.ParseBool(text)
+			if err != nil {
+				return nil, errors.New("want true or false")
+			}
+			return on, nil
+		}))
+	}
+	return f
+}
+
+func (f *flags) override(key string, parse func(string) (any, error)) func(string) error {
+	return func(text string) (err error) {
+		f.overrides[key], err = parse(text)
+		return err
+	}
+}
+
+// parseDuration reads "30s" or "1m30s"; a bare number counts seconds.
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		d, err = time.ParseDuration(text + "s")
+	}
+	if err != nil || d < 0 {
+		return 0, errors.New("want a duration such as 30s or 500ms")
+	}
+	return d, nil
+}
+
+// parse reads flags up to the first other word, and returns the words from there.
+func (f *flags) parse(args []string) ([]string, error) {
+	err := f.set.Parse(args)
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return f.set.Args(), err
+	}
+	if name, ok := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); ok {
+		var known []string
+		f.set.VisitAll(func(each *flag.Flag) { known = append(known, "--"+each.Name) })
+		nearest, _ := base.Nearest("--"+name, known)
+		return nil, usagef("unknown flag --%s; did you mean %s?", name, nearest)
+	}
+	return nil, usagef("%v", err)
+}
+
+// parseAll is parse for a command that takes nothing but flags.
+func (f *flags) parseAll(command string, args []string) error {
+	rest, err := f.parse(args)
+	if err == nil && len(rest) > 0 {
+		err = usagef("%s takes only flags, and got %q", command, rest[0])
+	}
+	return err
+}
+
+// file returns the settings of --config, or nil when there is none.
+func (f *flags) file() (*config.Config, error) {
+	if f.configFile == "" {
+		return nil, nil
+	}
+	cfg, err := config.Load(f.configFile)
+	if err != nil {
+		return nil, &base.SetupError{Err: err}
+	}
+	return &cfg, nil
+}
+
+// config returns the settings of a command that runs no script. Its gorun.toml is
+// the working directory's.
+func (f *flags) config() (cfg config.Config, err error) {
+	file, err := f.file()
+	if err != nil {
+		return cfg, err
+	}
+	if file != nil {
+		cfg = *file
+	} else if cfg, err = config.Load("gorun.toml"); errors.Is(err, fs.ErrNotExist) {
+		cfg, err = config.Default(), nil
+	}
+	environment, envErr := config.Environment()
+	err = errors.Join(err, envErr)
+	for _, source := range []map[string]any{environment, f.overrides} {
+		if err == nil {
+			cfg, err = cfg.Apply(source)
+		}
+	}
+	if err != nil {
+		return cfg, &base.SetupError{Err: err}
+	}
+	return cfg, nil
+}
+
+func usagef(format string, args ...any) error {
+	return &base.SetupError{Err: fmt.Errorf(format+"\nRun gorun --help for the usage.", args...)}
+}

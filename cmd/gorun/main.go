@@ -1,0 +1,108 @@
+// Command gorun runs Lua scripts that drive GPUs.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+)
+
+const usage = `Usage:
+  gorun [flags] script.lua [args...]   run a script
+  gorun [flags] -e CODE [args...]      run the code
+  gorun [flags] - [args...]            run standard input
+  gorun [flags]                        a prompt
+  gorun devices [--json]               list the devices, with their ids and memory
+  gorun doctor                         try each back end and compiler
+
+Flags:
+  --config FILE              TOML settings (default: gorun.toml beside the script)
+  --backend NAME             auto, cuda, vulkan or cpu
+  --visible-devices LIST     platform ids or UUID prefixes, such as 2,0
+  --virtual-per-physical N   make N virtual devices of each card
+  --require-gpu              fail rather than use a software device
+  --sanitize                 run on the cpu back end with every check on
+  --timeout DURATION         stop after this long, such as 30s
+  --version
+
+Exit codes: 0 success, 1 the script failed, 2 usage or configuration,
+3 no usable device, 130 interrupted.
+`
+
+// commands holds those that the first word names. Each parses the words after it
+// into flags that already hold what came before it.
+var commands = map[string]func(f *flags, args []string) error{
+	"devices": devicesCommand,
+	"doctor":  doctorCommand,
+}
+
+func main() { os.Exit(report(dispatch(os.Args[1:]))) }
+
+func dispatch(args []string) error {
+	f := newFlags()
+	args, err := f.parse(args)
+	switch {
+	case err != nil:
+	case f.version:
+		fmt.Println("gorun", version())
+	case len(args) > 0 && f.code == nil && commands[args[0]] != nil:
+		err = commands[args[0]](f, args[1:])
+	default:
+		err = scriptCommand(f, args)
+	}
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(usage)
+		return nil
+	}
+	return err
+}
+
+// version names the module's version and, where the build knows it, the commit.
+func version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "(unknown version)"
+	}
+	text := info.Main.Version
+	for _, s := range info.Settings {
+		if s.Key == "vcs.revision" {
+			text += " commit " + s.Value
+		}
+	}
+	return text + " " + info.GoVersion
+}
+
+// interruptible runs work under a context that Ctrl-C and the timeout end. It
+// gives up on work that is stuck where no context reaches, such as a read of
+// standard input, and then reports false: the process must exit.
+func interruptible(timeout time.Duration, work func(context.Context) error) (returned bool, err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	result := make(chan error, 1)
+	go func() { result <- work(ctx) }()
+	select {
+	case err = <-result:
+		returned = true
+	case <-ctx.Done():
+		select {
+		case err = <-result:
+			returned = true
+		case <-time.After(time.Second):
+		}
+	}
+	if ctx.Err() != nil && (err != nil || !returned) {
+		err = &stopped{timedOut: errors.Is(ctx.Err(), context.DeadlineExceeded), limit: timeout, at: err}
+	}
+	return returned, err
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/peterh/liner"
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/bindings"
+	"github.com/gorun-gpu/gorun/internal/luavm"
+)
+
+// prompt reads statements and expressions until Ctrl-D. Ctrl-C and --timeout stop
+// the one that is running.
+func prompt(f *flags, options bindings.Options) error {
+	L := luavm.New(luavm.Options{Dir: options.Dir})
+	module, err := bindings.Preload(L, options)
+	if err != nil {
+		return err
+	}
+	preamble, err := luavm.Load(L, "prompt", []byte(`gpu = require "gpu"`))
+	if err == nil {
+		err = evaluate(context.Background(), L, preamble)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Printf("gorun %s\nThe module is in the global gpu. Ctrl-D leaves.\n", version())
+	var history []string
+	for {
+		chunk, err := readChunk(L, &history)
+		if errors.Is(err, io.EOF) {
+			fmt.Println()
+			return nil
+		}
+		if chunk == nil {
+			report(err)
+			continue
+		}
+		returned, err := interruptible(f.timeout, func(ctx context.Context) error {
+			err := evaluate(ctx, L, chunk)
+			if ctx.Err() != nil {
+				_ = module.Sync(ctx) // stops the kernels that can be stopped
+			}
+			return err
+		})
+		if _, exits := errors.AsType[exitCoder](err); exits || !returned {
+			return err
+		}
+		report(err)
+	}
+}
+
+// readChunk reads lines until they make an expression or whole statements. After
+// Ctrl-C it returns nothing. The terminal is back in its own mode when it returns.
+func readChunk(L *lua.LState, history *[]string) (*lua.LFunction, error) {
+	editor := liner.NewLiner()
+	defer editor.Close()
+	editor.SetCtrlCAborts(true)
+	for _, line := range *history {
+		editor.AppendHistory(line)
+	}
+	for source, mark := "", "> "; ; mark = ">> " {
+		line, err := editor.Prompt(mark)
+		if errors.Is(err, liner.ErrPromptAborted) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, io.EOF
+		}
+		if strings.TrimSpace(line) != "" {
+			*history = append(*history, line)
+		}
+		source += line + "\n"
+		if chunk, err := luavm.Load(L, "stdin", []byte("return "+strings.TrimPrefix(source, "="))); err == nil {
+			return chunk, nil
+		}
+		if chunk, err := luavm.Load(L, "stdin", []byte(source)); !luavm.Incomplete(err) {
+			return chunk, err
+		}
+	}
+}
+
+// evaluate runs a chunk and prints its results.
+func evaluate(ctx context.Context, L *lua.LState, chunk *lua.LFunction) error {
+	L.SetContext(ctx)
+	defer L.SetTop(0)
+	L.Push(L.GetGlobal("print"))
+	L.Push(chunk)
+	if err := luavm.Call(L, 0, lua.MultRet); err != nil || L.GetTop() == 1 {
+		return err
+	}
+	return luavm.Call(L, L.GetTop()-1, 0)
+}

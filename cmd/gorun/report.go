@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
+)
+
+// The exit codes.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitNoDevice    = 3
+	exitInterrupted = 130
+)
+
+// stopped is the end of a run by --timeout or Ctrl-C.
+type stopped struct {
+	timedOut bool
+	limit    time.Duration
+	at       error // says where the script was; may be nil
+}
+
+func (s *stopped) Error() string {
+	text := "interrupted"
+	if s.timedOut {
+		text = fmt.Sprintf("timeout: stopped after %v", s.limit)
+	}
+	if s.at != nil {
+		text += ": " + s.at.Error()
+	}
+	return text
+}
+
+type exitCoder interface {
+	error
+	ExitCode() int
+}
+
+// report prints err, and returns the exit code that it stands for.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	if exit, ok := errors.AsType[exitCoder](err); ok {
+		return exit.ExitCode()
+	}
+	stop, wasStopped := errors.AsType[*stopped](err)
+	_, setup := errors.AsType[*base.SetupError](err)
+	text := err.Error()
+	if kind := base.KindOf(err); kind != "" && (!setup || kind != base.InvalidArgument) {
+		text = string(kind) + ": " + text
+	}
+	// A traceback of one frame adds nothing to the message's own line.
+	if raised, ok := errors.AsType[*luavm.Error](err); ok && strings.Count(strings.TrimSpace(raised.Traceback), "\n") > 2 {
+		text += "\n" + strings.TrimSpace(raised.Traceback)
+	}
+	fmt.Fprintln(os.Stderr, "gorun: "+text)
+	switch {
+	case wasStopped && !stop.timedOut:
+		return exitInterrupted
+	case setup && errors.Is(err, base.Unavailable):
+		return exitNoDevice
+	case setup:
+		return exitUsage
+	default:
+		return exitFailed
+	}
+}
+
+// stderrLog prints each record as one plain line.
+type stderrLog struct{}
+
+var logger = slog.New(stderrLog{})
+
+func (stderrLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+
+func (l stderrLog) WithAttrs([]slog.Attr) slog.Handler { return l }
+
+func (l stderrLog) WithGroup(string) slog.Handler { return l }
+
+func (stderrLog) Handle(_ context.Context, r slog.Record) error {
+	_, err := fmt.Fprintln(os.Stderr, "gorun: warning: "+r.Message)
+	return err
+}

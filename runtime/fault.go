@@ -1,0 +1,168 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+// faultState is the part of a queue that finds the faults of checked kernels.
+// They write to a record in host memory: the queue's own, or a graph's.
+type faultState struct {
+	record  *allocation
+	watches []watch
+	// clean is the last command known to have finished with no unreported fault
+	// at or before it. fault is the record of the one after it, if that faulted.
+	clean uint64
+	fault *allocation
+}
+
+// watch says that commands first to last may write to a record.
+type watch struct {
+	record      *allocation
+	first, last uint64
+	// tagged is set when the record's tag is the faulting command's number.
+	tagged bool
+}
+
+// tagBit keeps a tag from being zero; the other bits count commands.
+const tagBit = 1 << 31
+
+func (d *device) newFaultRecord() (*allocation, error) {
+	a, err := d.allocateNow(&d.records, kernel.FaultRecordSize)
+	if err == nil {
+		clear(a.region().bytes())
+	}
+	return a, err
+}
+
+func faultWords(record *allocation) *[kernel.FaultRecordSize / 4]atomic.Uint32 {
+	return (*[kernel.FaultRecordSize / 4]atomic.Uint32)(unsafe.Pointer(&record.region().bytes()[0]))
+}
+
+// faultRecord returns the record for the queue's next launch.
+func (q *queue) faultRecord() (record *allocation, err error) {
+	if q.dev.recordEachLaunch() {
+		q.dropRecord()
+	}
+	if q.record == nil {
+		q.record, err = q.dev.newFaultRecord()
+	}
+	return q.record, err
+}
+
+// recordEachLaunch is set under the Vulkan validation layer, which would take
+// two unordered launches with one record for a hazard.
+func (d *device) recordEachLaunch() bool {
+	return d.machine.config.Vulkan.Validation && d.card.backend == base.Vulkan
+}
+
+func (q *queue) dropRecord() {
+	if q.record != nil {
+		q.record.release()
+		q.record = nil
+	}
+}
+
+// watch notes that the last command may write to record.
+func (q *queue) watch(record *allocation, tagged bool) {
+	for i := len(q.watches) - 1; i >= 0 && i >= len(q.watches)-8; i-- {
+		if q.watches[i].record == record {
+			q.watches[i].last = q.seq
+			return
+		}
+	}
+	record.retain()
+	q.watches = append(q.watches, watch{record: record, first: q.seq, last: q.seq, tagged: tagged})
+}
+
+// inspectFaults follows each rise of q.completed.
+func (q *queue) inspectFaults() {
+	q.clean, q.fault = q.completed, nil
+	kept := q.watches[:0]
+	for _, w := range q.watches {
+		switch tag := uint64(faultWords(w.record)[kernel.FaultTag].Load()); {
+		case tag == 0 && w.last <= q.completed:
+			w.record.release()
+			continue
+		case tag == 0:
+			w.first = max(w.first, q.completed+1)
+		default:
+			if w.tagged {
+				w.first = w.last - (w.last-tag)%tagBit
+			}
+			if w.first <= q.clean {
+				q.clean, q.fault = w.first-1, w.record
+			}
+		}
+		kept = append(kept, w)
+	}
+	clear(q.watches[len(kept):])
+	q.watches = kept
+}
+
+// raiseFault reports, once, a fault at or before command seq, which has finished.
+// Further faults of the work that is queued by then are dropped with it.
+func (q *queue) raiseFault(ctx context.Context, seq uint64) error {
+	if q.fault == nil || seq <= q.clean {
+		return nil
+	}
+	// A record is read and cleared only while no kernel can write to it.
+	for busy := true; busy && q.fault != nil; {
+		record := q.fault
+		record.retain()
+		err := firstError(q.await(ctx, q.seq), record.awaitUses(ctx))
+		busy = record != q.fault || record.unfinished() != nil
+		record.release()
+		if err != nil {
+			return err
+		}
+	}
+	if q.inspectFaults(); q.fault == nil {
+		return nil // another call has reported it
+	}
+	err := q.dev.describeFault(q.fault)
+	for _, w := range slices.Clone(q.watches) {
+		if w.record.unfinished() == nil {
+			clear(w.record.region().bytes())
+		}
+	}
+	q.inspectFaults()
+	return err
+}
+
+func (d *device) describeFault(record *allocation) error {
+	words := faultWords(record)
+	m := d.modulesByID[words[kernel.FaultProgram].Load()]
+	if m == nil {
+		return base.Errorf(base.KernelFault, "a kernel that is no longer loaded made a bad access on %s", d.info.Name)
+	}
+	site := func(word int) kernel.Site {
+		if i := words[word].Load(); int(i) < len(m.sites) {
+			return m.sites[i]
+		}
+		return kernel.Site{File: "?"}
+	}
+	at, length := site(kernel.FaultSite), words[kernel.FaultLength].Load()
+	index := int64(uint64(words[kernel.FaultIndexHigh].Load())<<32 | uint64(words[kernel.FaultIndexLow].Load()))
+	index += int64(at.First)
+	var what string
+	switch kernel.Fault(words[kernel.FaultKind].Load()) {
+	case kernel.Race:
+		other := site(kernel.FaultOtherSite)
+		what = fmt.Sprintf("race on %s[%d]: another thread's access to %s at %s:%d is not ordered with this one, and one of them writes; "+
+			"use barrier() within a group, or an atomic", at.Memory, index, other.Memory, other.File, other.Line)
+	case kernel.Unwritten:
+		what = fmt.Sprintf("read of %s[%d], which was never written (uninitialized)", at.Memory, index)
+	case kernel.MissedBarrier:
+		what = fmt.Sprintf("only %d threads of the group reached this barrier or group operation; all must", length)
+	default:
+		what = fmt.Sprintf("index %d is out of bounds for %s, which has %d elements", index, at.Memory, length)
+	}
+	return base.Errorf(base.KernelFault, "fault in kernel %s at %s:%d: %s", m.name, at.File, at.Line, what)
+}

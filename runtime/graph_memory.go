@@ -1,0 +1,260 @@
+package runtime
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+// blockKind is a part of a graph's memory. The whole block, where there is one,
+// holds the refreshable part and then the fixed default part.
+type blockKind uint8
+
+const (
+	blockConst blockKind = iota
+	blockWhole
+	blockRefreshable
+	blockFixed
+	blockP2P
+	blockKinds
+)
+
+var (
+	blockNames  = [blockKinds]string{"const", "feature", "refreshable", "default", "p2p"}
+	blockTitles = [blockKinds]string{"const", "feature", "refreshable feature", "fixed default", "fixed p2p"}
+)
+
+// block is the memory of one part, or the zero value while it has none.
+type block struct {
+	region
+	owner string // "script" or "runtime"
+	// scratch is how many bytes from its start are refreshable, and lasting says
+	// that it holds constants or fixed tensors.
+	scratch int64
+	lasting bool
+}
+
+// claim tells other graphs that a block lies in an allocation.
+type claim struct {
+	hold *graphHold
+	kind blockKind
+}
+
+// arena is the refreshable memory that a device's graphs share by policy.
+type arena struct {
+	alloc *allocation
+	users int
+}
+
+// Block describes a block of memory that a graph uses.
+type Block struct {
+	// Kind is "const", "feature" (the whole block), "refreshable", or a type of
+	// fixed memory: "default" or "p2p".
+	Kind string
+	Size int64
+	// Owner is "script" for memory that was supplied, "runtime" for the graph's
+	// own, and "shared" for what static_memory_policy shares.
+	Owner string
+}
+
+func (g *Graph) newBlock(kind blockKind, r region, owner string) block {
+	sizes := &g.compiled.sizes
+	b := block{region: r.slice(0, sizes[kind]), owner: owner, lasting: true}
+	if kind == blockWhole || kind == blockRefreshable {
+		b.scratch, b.lasting = sizes[blockRefreshable], sizes[kind] > sizes[blockRefreshable]
+	}
+	return b
+}
+
+// setBlock replaces a block, and retains the new one's memory.
+func (h *graphHold) setBlock(kind blockKind, b block) {
+	mine, old := claim{h, kind}, h.blocks[kind].alloc
+	if old != nil {
+		old.claims = slices.DeleteFunc(old.claims, func(c claim) bool { return c == mine })
+	}
+	if h.blocks[kind] = b; b.alloc != nil {
+		b.alloc.retain()
+		b.alloc.claims = append(b.alloc.claims, mine)
+	}
+	if old != nil {
+		old.release()
+	}
+}
+
+func (h *graphHold) leaveArena() {
+	a := h.arena
+	if a == nil {
+		return
+	}
+	h.arena = nil
+	if a.users--; a.users == 0 && a.alloc != nil {
+		a.alloc.release()
+		a.alloc = nil
+	}
+}
+
+// Memory lists the blocks that the graph uses now.
+func (g *Graph) Memory() (blocks []Block, err error) {
+	err = g.do(context.Background(), anyStage, func() error {
+		for kind, b := range g.hold.blocks {
+			if b.alloc != nil {
+				blocks = append(blocks, Block{blockNames[kind], b.Size, b.owner})
+			}
+			if a := g.hold.arena; blockKind(kind) == blockRefreshable && a != nil && a.alloc != nil {
+				blocks = append(blocks, Block{blockNames[kind], a.alloc.size, "shared"})
+			}
+		}
+		return nil
+	})
+	return blocks, err
+}
+
+// part returns the memory that holds one kind of tensor.
+func (g *Graph) part(kind blockKind) region {
+	h, sizes := g.hold, &g.compiled.sizes
+	switch whole := h.blocks[blockWhole]; {
+	case whole.alloc != nil && kind == blockRefreshable:
+		return whole.slice(0, sizes[kind])
+	case whole.alloc != nil && kind == blockFixed:
+		return whole.slice(sizes[blockRefreshable], sizes[kind])
+	case kind == blockRefreshable && h.arena != nil && h.arena.alloc != nil:
+		return h.arena.alloc.region().slice(0, sizes[kind])
+	default:
+		return h.blocks[kind].region
+	}
+}
+
+// sharedArena returns the arena that the policy gives the graph, or nil.
+func (g *Graph) sharedArena() *arena {
+	d, p := g.dev.core, g.compiled
+	policy := d.machine.config.StaticMemoryPolicy
+	if p.refreshable && (policy == 4 || p.static && (policy == 1 || policy == 2) || !p.static && policy == 3) {
+		return &d.arena
+	}
+	return nil
+}
+
+// provide makes sure that a part has memory. What it allocates, it lists in made,
+// so that a call that fails later can give it back.
+func (g *Graph) provide(ctx context.Context, q *queue, kind blockKind, made *[]blockKind) error {
+	d, h := g.dev.core, g.hold
+	if g.compiled.sizes[kind] == 0 {
+		return nil
+	}
+	if kind == blockRefreshable || kind == blockFixed {
+		if g.oneBlock || h.blocks[blockWhole].alloc != nil {
+			kind = blockWhole
+		}
+	}
+	if h.blocks[kind].alloc != nil {
+		return nil
+	}
+	if a := g.sharedArena(); a != nil && kind == blockRefreshable {
+		if h.arena == nil {
+			h.arena, *made = a, append(*made, kind)
+			a.users++
+		}
+		return d.growArena(ctx, q, g.compiled.sizes[kind])
+	}
+
+	heap := &d.heaps[driver.Default]
+	if kind == blockP2P {
+		heap = &d.heaps[driver.P2P]
+	}
+	a, err := d.allocate(ctx, q, heap, g.compiled.sizes[kind], label(blockTitles[kind]+" memory of "+g.String()))
+	if err != nil {
+		return err
+	}
+	defer a.release()
+	b := g.newBlock(kind, a.region(), "runtime")
+	if b.lasting && kind != blockConst {
+		if err := q.zero(ctx, b.slice(b.scratch, b.Size-b.scratch)); err != nil {
+			return err
+		}
+	}
+	h.setBlock(kind, b)
+	*made = append(*made, kind)
+	return nil
+}
+
+// unprovide undoes provide.
+func (g *Graph) unprovide(made []blockKind) {
+	for _, kind := range made {
+		if g.hold.setBlock(kind, block{}); kind == blockRefreshable {
+			g.hold.leaveArena()
+		}
+	}
+}
+
+// growArena makes the shared block at least size bytes. The old one goes first,
+// so that the two never count toward the limit together.
+func (d *device) growArena(ctx context.Context, q *queue, size int64) error {
+	a := &d.arena
+	resize := func(size int64) error {
+		for a.alloc == nil || a.alloc.size < size {
+			if a.alloc != nil {
+				a.alloc.release()
+				a.alloc = nil
+			}
+			fresh, err := d.allocate(ctx, q, &d.heaps[driver.Default], size, label("refreshable feature memory that graphs share"))
+			if err != nil {
+				return err
+			}
+			if a.alloc != nil { // another run was quicker
+				fresh.release()
+			} else {
+				a.alloc = fresh
+			}
+		}
+		return nil
+	}
+	var before int64
+	if a.alloc != nil {
+		before = a.alloc.size
+	}
+	err := resize(size)
+	if err != nil && before > 0 && d.usable() == nil {
+		_ = resize(before) // or else the next run that needs it tries
+	}
+	return err
+}
+
+// Tensor returns a fixed tensor, or a view of one, as a buffer of its largest
+// shape. It allocates the tensor's block if need be, which settles that block.
+func (g *Graph) Tensor(ctx context.Context, t *Tensor) (b *Buffer, err error) {
+	err = g.do(ctx, compiled, func() error {
+		if _, err := g.capture(t); err != nil {
+			return err
+		}
+		st := t.storage
+		if st.role != roleFixed {
+			return base.Invalidf("got a tensor of the kind %q, want a fixed one: no other keeps its contents between runs", roleNames[st.role])
+		}
+		q, err := g.dev.queue()
+		if err != nil {
+			return err
+		}
+		l, _ := newLayout(t.dtype, t.Shape())
+		if st.size == 0 {
+			b, err = g.dev.createOn(ctx, q, l, st.memory, nil)
+			return err
+		}
+		q.retain()
+		defer q.release()
+		if err := g.provide(ctx, q, st.home(), new([]blockKind)); err != nil {
+			return err
+		}
+		offset := st.offset
+		for v := t; v.parent != nil; v = v.parent {
+			offset += int64(v.offset) * int64(v.parent.dtype.Size())
+		}
+		r := g.part(st.home()).slice(offset, l.size())
+		r.alloc.retain()
+		b = &Buffer{layout: l, dev: g.dev, region: r, anchor: g.dev.core.adopt(&r.alloc.resource)}
+		g.settled[st.home()] = true
+		return nil
+	})
+	return b, err
+}

@@ -1,0 +1,335 @@
+package runtime
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/order"
+)
+
+// replay is the part of a graph that mirrors the driver's recording. A run
+// changes as little of it as it can: nothing, the nodes of the steps that use a
+// new buffer or scalar, or, after a change of dimension or of aliasing, all.
+type replay struct {
+	drv   driver.Graph
+	nodes []driver.Node
+	// starts has the first node of each step, and then the number of nodes.
+	starts   []int
+	launches int
+	// parts is where the constants and the feature memory were last.
+	parts [blockKinds]region
+	// current says that all but the stale steps are as recorded.
+	current bool
+	stale   []int
+}
+
+func (r *replay) markStale(steps []int) {
+	if r.current {
+		r.stale = append(r.stale, steps...)
+	}
+}
+
+// lower checks a step against the tensors as they are now, and passes each of its
+// commands to emit, which may be nil and must not keep them.
+func (g *Graph) lower(s *step, emit func(*work)) error {
+	d := g.dev.core
+	w := d.newWork(s.op)
+	defer d.recycle(w)
+	if s.op == driver.OpCopy {
+		to, from := &s.operands[0].tensor.now, &s.operands[1].tensor.now
+		switch err := d.checkCopy(to, from); {
+		case err != nil || emit == nil || to.region.Size == 0 || to.region.Range == from.region.Range:
+			return err
+		case to.region.overlaps(from.region):
+			return errOverlappingCopy
+		}
+		w.add(to.region, true)
+		w.add(from.region, false)
+		emit(w)
+		return nil
+	}
+
+	p, extent := s.program, s.extent.resolve()
+	grid, err := p.bind(w, s.block, &extent, presentValues(s.args))
+	switch {
+	case err != nil || emit == nil || slices.Contains(grid[:], 0):
+		return err
+	case p.layout == nil:
+		emit(w)
+		return nil
+	case p.layout.Faults:
+		record, err := g.faultRecord(s)
+		if err != nil {
+			return err
+		}
+		w.Buffers = append(w.Buffers, record.region().Range)
+		putWord(w.Args, kernel.ArgTag, tagBit)
+	}
+	return d.eachPart(w, grid, func() error {
+		emit(w)
+		return nil
+	})
+}
+
+// presentValues turns a step's arguments into those of a launch.
+func presentValues(args []any) []any {
+	values := make([]any, len(args))
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case *Tensor:
+			values[i] = &arg.now
+		case *Dim:
+			values[i] = arg.value
+		case *Scalar:
+			values[i] = arg.value
+		default:
+			values[i] = arg
+		}
+	}
+	return values
+}
+
+func (g *Graph) faultRecord(s *step) (*allocation, error) {
+	d, h := g.dev.core, g.hold
+	if s.record == nil && (len(h.records) == 0 || d.recordEachLaunch()) {
+		record, err := d.newFaultRecord()
+		if err != nil {
+			return nil, err
+		}
+		h.records = append(h.records, record)
+	}
+	if s.record == nil {
+		s.record = h.records[len(h.records)-1]
+	}
+	return s.record, nil
+}
+
+// refresh points the tensors at their memory, and brings the recording up to
+// date. Buffers has one for each input and output.
+func (g *Graph) refresh(q *queue, buffers []*Buffer) (err error) {
+	defer func() {
+		g.current, g.stale = err == nil, g.stale[:0]
+	}()
+	if err := g.place(buffers); err != nil {
+		return err
+	}
+	if g.current && len(g.stale) > 0 {
+		if err := g.patch(); err != nil {
+			g.forget()
+			return err
+		}
+	}
+	if g.current {
+		return nil
+	}
+	return g.rebuild(q)
+}
+
+// place gives each tensor its present memory, and marks the steps that follow.
+func (g *Graph) place(buffers []*Buffer) error {
+	var moved []region
+	move := func(st *storage, r region) {
+		t := st.tensor
+		t.resize()
+		if r.Size = t.now.size(); r.Range != t.now.region.Range {
+			g.markStale(st.steps)
+		}
+		t.now.region = r
+	}
+	changed := !g.current
+	for i, st := range g.compiled.bound {
+		r := buffers[i].region
+		if old := st.tensor.now.region; r != old || !g.current {
+			moved, changed = append(moved, r), true
+			move(st, r)
+		}
+	}
+	parts := g.parts
+	for _, kind := range [...]blockKind{blockConst, blockRefreshable, blockFixed, blockP2P} {
+		if g.parts[kind] = g.part(kind); g.parts[kind] != parts[kind] {
+			moved, changed = append(moved, g.parts[kind]), true
+		}
+	}
+	if !changed {
+		return nil
+	}
+	if !g.current || parts != g.parts {
+		for _, st := range g.storages {
+			if st.role == roleConst || st.role == roleTemp || st.role == roleFixed {
+				move(st, g.parts[st.home()].slice(st.offset, 0))
+			}
+		}
+	}
+	for _, view := range g.views {
+		if len(view.storage.steps) > 0 {
+			if err := view.followParent(); err != nil {
+				return err
+			}
+		}
+	}
+	// The recorded order holds wherever memory moves, unless it now overlaps.
+	for _, r := range moved {
+		overlapping := 0
+		g.eachRoot(func(root region, _ bool) {
+			if r.overlaps(root) {
+				overlapping++
+			}
+		})
+		g.current = g.current && overlapping <= 1
+	}
+	return nil
+}
+
+// eachRoot visits all the memory that a run touches.
+func (g *Graph) eachRoot(visit func(r region, written bool)) {
+	for kind, r := range g.parts {
+		visit(r, blockKind(kind) != blockConst || g.compiled.constWritten)
+	}
+	for _, st := range g.compiled.outside {
+		visit(st.tensor.now.region, st.written)
+	}
+}
+
+func (g *Graph) describeRun(w *work) {
+	w.Graph = g.drv
+	g.eachRoot(w.touch)
+	w.keep(&g.hold.recording.resource)
+	for _, record := range g.hold.records {
+		w.keep(&record.resource)
+	}
+}
+
+// patch lowers the stale steps again, in place. It clears current instead when
+// one of them no longer has the same number of nodes.
+func (g *Graph) patch() error {
+	slices.Sort(g.stale)
+	var changed []int
+	for _, i := range slices.Compact(g.stale) {
+		at, end := g.starts[i], g.starts[i+1]
+		err := g.lowerStep(i, func(w *work) {
+			if at < end {
+				n := &g.nodes[at]
+				n.Buffers, n.Args = append(n.Buffers[:0], w.Buffers...), append(n.Args[:0], w.Args...)
+				changed = append(changed, at)
+			}
+			at++
+		})
+		if err != nil {
+			return err
+		}
+		if at != end {
+			g.forget()
+			return nil
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return g.dev.core.card.note(g.drv.Update(g.nodes, changed))
+}
+
+// lowerStep is lower, after telling the sanitizer of the temps that begin here.
+func (g *Graph) lowerStep(i int, emit func(*work)) error {
+	d, s := g.dev.core, g.steps[i]
+	for _, o := range s.operands {
+		st := o.tensor.storage
+		if r := st.tensor.now.region; d.machine.config.Sanitize && st.role == roleTemp && st.steps[0] == i && r.Size > 0 {
+			w := d.newWork(driver.OpDiscard)
+			w.add(r, true)
+			emit(w)
+			d.recycle(w)
+		}
+	}
+	return g.lower(s, emit)
+}
+
+// rebuild lowers every step and works out their order from the addresses.
+func (g *Graph) rebuild(q *queue) error {
+	var (
+		nodes   []driver.Node
+		starts  = make([]int, 0, len(g.steps)+1)
+		tracker order.Tracker[*resource]
+		fenced  int // the first node after the last barrier
+	)
+	launches := 0
+	emit := func(w *work) {
+		n := driver.Node{Command: driver.Command{Op: w.Op, Buffers: slices.Clone(w.Buffers), Gemm: w.Gemm}}
+		if w.Op == driver.OpLaunch {
+			n.Program, n.Grid, n.Block, n.Shared, n.Args = w.Program, w.Grid, w.Block, w.Shared, slices.Clone(w.Args)
+			launches++
+		}
+		for _, a := range w.accesses {
+			tracker.Touch(a.res, a.lo, a.hi, a.write)
+		}
+		if n.After = tracker.Next(); len(n.After) > 0 && slices.Max(n.After) >= fenced {
+			n.Barrier, fenced = true, len(nodes)
+		}
+		nodes = append(nodes, n)
+	}
+	for i := range g.steps {
+		starts = append(starts, len(nodes))
+		if err := g.lowerStep(i, emit); err != nil {
+			return err
+		}
+	}
+	if err := g.record(q, nodes); err != nil {
+		g.forget()
+		return g.dev.core.card.note(err)
+	}
+	g.nodes, g.starts, g.launches = nodes, append(starts, len(nodes)), launches
+	return nil
+}
+
+// record hands nodes to the driver: as changes, if their structure is the same.
+func (g *Graph) record(q *queue, nodes []driver.Node) error {
+	if g.drv != nil && slices.EqualFunc(nodes, g.nodes, sameStructure) {
+		var changed []int
+		for i := range nodes {
+			if a, b := &nodes[i], &g.nodes[i]; a.Grid != b.Grid || !slices.Equal(a.Buffers, b.Buffers) || !bytes.Equal(a.Args, b.Args) {
+				changed = append(changed, i)
+			}
+		}
+		if len(changed) == 0 {
+			return nil
+		}
+		return g.drv.Update(nodes, changed)
+	}
+	if g.forget(); len(nodes) == 0 {
+		return nil
+	}
+	drv, err := q.drv.Record(nodes)
+	if err != nil {
+		return err
+	}
+	// The recording may outlive the graph, and its modules must outlive it.
+	var modules []*module
+	for _, s := range g.steps {
+		if s.program != nil {
+			s.program.module.retain()
+			modules = append(modules, s.program.module)
+		}
+	}
+	g.drv, g.hold.recording = drv, q.dev.newObject(func() {
+		drv.Free()
+		for _, m := range modules {
+			m.release()
+		}
+	})
+	return nil
+}
+
+func sameStructure(a, b driver.Node) bool {
+	return a.Op == b.Op && a.Program == b.Program && a.Block == b.Block && a.Shared == b.Shared && a.Gemm == b.Gemm &&
+		slices.Equal(a.After, b.After)
+}
+
+// forget drops the recording, so that the next run makes a new one.
+func (g *Graph) forget() {
+	if h := g.hold; h.recording != nil {
+		h.recording.release()
+		h.recording = nil
+	}
+	g.drv, g.nodes, g.current = nil, nil, false
+}

@@ -1,0 +1,255 @@
+package runtime
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+// Run queues one run of a compiled graph, and returns its outputs by name. Named
+// binds each input to a *Buffer and each scalar to a Go number. It may also give
+// an output its buffer, and a dimension its value; an output that it leaves out
+// is allocated. The first run allocates the memory that was not supplied.
+func (s *Stream) Run(ctx context.Context, g *Graph, named map[string]any) (outputs map[string]*Buffer, err error) {
+	if s == nil {
+		return nil, errNil("stream")
+	}
+	err = g.do(ctx, compiled, func() error {
+		if d := s.dev.core; d != g.dev.core {
+			return base.Invalidf("got a stream on %s, want one on the graph's %s", d.info.Name, g.dev.core.info.Name)
+		}
+		if s.anchor.freed {
+			return errFreed("stream")
+		}
+		r := run{Graph: g, stream: s}
+		err := r.start(ctx, named)
+		r.finish(err)
+		if err == nil {
+			outputs = r.outputs
+		}
+		return err
+	})
+	return outputs, err
+}
+
+// run is one call of Run.
+type run struct {
+	*Graph
+	stream  *Stream
+	buffers []*Buffer // for each of compiled.bound
+	outputs map[string]*Buffer
+	// What follows is undone when the call fails.
+	allocated []*Buffer
+	made      []blockKind
+	// retained is released when the call ends.
+	retained []*resource
+}
+
+func (r *run) retain(res *resource) {
+	res.retain()
+	r.retained = append(r.retained, res)
+}
+
+func (r *run) finish(err error) {
+	if err != nil {
+		r.unprovide(r.made)
+		for _, b := range r.allocated {
+			b.anchor.free()
+		}
+	}
+	for _, res := range r.retained {
+		res.release()
+	}
+}
+
+func (r *run) start(ctx context.Context, named map[string]any) error {
+	d, q := r.dev.core, r.stream.q
+	r.retain(&q.resource)
+	if err := r.bindNames(named); err != nil {
+		return err
+	}
+	if err := r.allocateOutputs(ctx); err != nil {
+		return err
+	}
+	// The shared block comes last, since another run may replace it whenever the
+	// lock is let go.
+	for _, kind := range [...]blockKind{blockConst, blockFixed, blockP2P, blockRefreshable} {
+		if err := r.provide(ctx, q, kind, &r.made); err != nil {
+			return err
+		}
+	}
+	if a := r.hold.arena; a != nil {
+		r.retain(&a.alloc.resource)
+	}
+	if err := r.refresh(q, r.buffers); err != nil {
+		return err
+	}
+	if !r.ran {
+		if err := r.writeConstants(ctx); err != nil {
+			return err
+		}
+	}
+	if len(r.nodes) > 0 {
+		w := d.newWork(driver.OpGraph)
+		defer d.recycle(w)
+		r.describeRun(w)
+		if err := q.submit(ctx, w); err != nil {
+			return err
+		}
+		q.stats.Launches += int64(r.launches)
+		for _, record := range r.hold.records {
+			q.watch(record, false)
+		}
+	}
+	if !r.ran {
+		r.ran = true
+		for _, st := range r.storages {
+			st.data = nil
+		}
+	}
+	return nil
+}
+
+// bindNames checks what the caller passed, and sets the scalars and dimensions.
+func (r *run) bindNames(named map[string]any) error {
+	for name := range named {
+		if r.names[name] == nil {
+			return base.Unknown("name", name, slices.Sorted(maps.Keys(r.names)))
+		}
+	}
+	r.buffers = make([]*Buffer, len(r.compiled.bound))
+	for i, st := range r.compiled.bound {
+		value := named[st.name]
+		b, ok := value.(*Buffer)
+		switch {
+		case value == nil && st.role == roleOutput:
+			continue
+		case !ok:
+			return base.Invalidf("%s %s: got %s, want a buffer %s", roleNames[st.role], base.Quote(st.name), describeArg(value), st.tensor.describe())
+		}
+		if err := r.dev.core.checkBuffer(b, st.written); err != nil {
+			return base.Prefix(err, "%s %s", roleNames[st.role], base.Quote(st.name))
+		}
+		r.buffers[i] = b
+		r.retain(&b.region.alloc.resource)
+	}
+	if err := r.bindDims(named); err != nil {
+		return err
+	}
+	for i, st := range r.compiled.bound {
+		t, b := st.tensor, r.buffers[i]
+		if b == nil || b.dtype == t.dtype && slices.EqualFunc(b.shape, t.axes, func(n int, a axis) bool { return n == a.value() }) {
+			continue
+		}
+		t.resize()
+		return base.Invalidf("%s %s: got a buffer %s, want %s", roleNames[st.role], base.Quote(st.name), b.describe(), t.now.describe())
+	}
+	for _, s := range r.scalars {
+		if err := r.bindScalar(s, named[s.name]); err != nil {
+			return base.Prefix(err, "scalar %s", base.Quote(s.name))
+		}
+	}
+	return nil
+}
+
+func (r *run) bindDims(named map[string]any) error {
+	for _, dim := range r.dims {
+		value, err := r.valueOf(dim, named)
+		if err != nil {
+			return base.Prefix(err, "dimension %s", base.Quote(dim.name))
+		}
+		if value != dim.value {
+			dim.value, r.current = value, false
+		}
+	}
+	return nil
+}
+
+// valueOf finds a dimension's value: by name, or from the first buffer that has
+// it. The check of each buffer's shape covers the others.
+func (r *run) valueOf(dim *Dim, named map[string]any) (int, error) {
+	if dim.derive != nil {
+		return dim.derive(), nil
+	}
+	check := func(value int, from string) (int, error) {
+		if value < 0 || value > dim.max {
+			return 0, base.Invalidf("got %d%s, want at most its max, %d, and no less than 0", value, from, dim.max)
+		}
+		return value, nil
+	}
+	if given := named[dim.name]; given != nil {
+		var number [8]byte
+		if err := putNumber(number[:], I64, given); err != nil {
+			return 0, err
+		}
+		return check(int(I64.Bits(number[:])), "")
+	}
+	for i, st := range r.compiled.bound {
+		at := slices.IndexFunc(st.tensor.axes, func(a axis) bool { return a.dim == dim })
+		switch b := r.buffers[i]; {
+		case at < 0 || b == nil:
+		case len(b.shape) != len(st.tensor.axes):
+			return 0, base.Invalidf("%s %s: got a buffer %s, want %s", roleNames[st.role], base.Quote(st.name), b.describe(), st.tensor.describe())
+		default:
+			return check(b.shape[at], " from "+base.Quote(st.name))
+		}
+	}
+	return 0, base.Invalidf("no input has it in its shape, so the run must name its value")
+}
+
+// bindScalar gives s a value of its own type, as a buffer of that type would.
+func (r *run) bindScalar(s *Scalar, given any) error {
+	var number [8]byte
+	if err := putNumber(number[:], s.dtype, given); err != nil {
+		return err
+	}
+	bits := s.dtype.Bits(number[:])
+	if bits == s.bits {
+		return nil
+	}
+	switch s.bits = bits; {
+	case s.dtype.IsFloat():
+		s.value, _ = s.dtype.Float(number[:])
+	case s.dtype.IsSigned():
+		s.value = int64(bits)
+	default:
+		s.value = bits
+	}
+	r.markStale(s.steps)
+	return nil
+}
+
+func (r *run) allocateOutputs(ctx context.Context) error {
+	r.outputs = map[string]*Buffer{}
+	for i, st := range r.compiled.bound {
+		if st.role != roleOutput {
+			continue
+		}
+		if r.buffers[i] == nil {
+			t := st.tensor
+			t.resize()
+			l, _ := newLayout(t.dtype, t.now.shape)
+			b, err := r.stream.dev.createOn(ctx, r.stream.q, l, driver.Default, (*queue).zero)
+			if err != nil {
+				return base.Prefix(err, "output %s", base.Quote(st.name))
+			}
+			r.buffers[i], r.allocated = b, append(r.allocated, b)
+		}
+		r.outputs[st.name] = r.buffers[i]
+	}
+	return nil
+}
+
+func (r *run) writeConstants(ctx context.Context) error {
+	for _, st := range r.storages {
+		if len(st.data) > 0 {
+			if err := r.stream.q.upload(ctx, st.tensor.now.region, st.data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,232 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+// setter is one way to supply a graph's memory.
+type setter uint8
+
+const (
+	setConst setter = iota
+	setWhole
+	setRefreshable
+	setUntyped
+	setDefault
+	setP2P
+	setters
+)
+
+var (
+	setterBlocks = [setters]blockKind{blockConst, blockWhole, blockRefreshable, blockFixed, blockFixed, blockP2P}
+	setterNames  = [setters]string{
+		"set_const_memory_base", "update_feature_memory_base", "update_refreshable_feature_memory_base",
+		"set_fixed_feature_memory_base", `set_fixed_feature_memory_base_with_type("default")`,
+		`set_fixed_feature_memory_base_with_type("p2p")`,
+	}
+	// mayFollow has a row for the earlier setter and a letter for the later one:
+	// yes, no, or only in a refreshable graph.
+	mayFollow = [setters]string{
+		setConst:       "nyyyyy",
+		setWhole:       "yrnnny",
+		setRefreshable: "ynryyy",
+		setUntyped:     "ynynnn",
+		setDefault:     "ynynny",
+		setP2P:         "yyynyn",
+	}
+)
+
+// settings is the part of a graph that decides which setters are still allowed.
+type settings struct {
+	used [setters]bool
+	// oneBlock is set by (nil, 0): the fixed default tensors live in the whole block.
+	oneBlock bool
+	ran      bool
+	// settled marks the fixed memory that Tensor has handed out.
+	settled [blockKinds]bool
+}
+
+// SetConstMemoryBase supplies a static graph's constant memory, once, before the
+// first run. Like each of the five setters it needs a compiled graph, and memory
+// on its device that is aligned, large enough, of the right type and apart from
+// the graph's other blocks. The graph keeps the memory alive.
+func (g *Graph) SetConstMemoryBase(b *Buffer) error { return g.set(setConst, b, -1) }
+
+// UpdateFeatureMemoryBase supplies all of a static graph's default feature
+// memory, the fixed part included.
+func (g *Graph) UpdateFeatureMemoryBase(b *Buffer) error { return g.set(setWhole, b, -1) }
+
+// UpdateRefreshableFeatureMemoryBase supplies the part of a static graph's
+// feature memory that is not fixed. It may change between runs, and graphs may be
+// given the same memory.
+func (g *Graph) UpdateRefreshableFeatureMemoryBase(b *Buffer) error {
+	return g.set(setRefreshable, b, -1)
+}
+
+// SetFixedFeatureMemoryBase is SetFixedFeatureMemoryBaseWithType for
+// MemoryDefault. A graph takes this form or the typed one, not both.
+func (g *Graph) SetFixedFeatureMemoryBase(b *Buffer, size int64) error {
+	return g.setFixed(setUntyped, b, size)
+}
+
+// SetFixedFeatureMemoryBaseWithType supplies the first size bytes of b as the
+// fixed memory of a type, once, before the first run. With (nil, 0) the fixed
+// default tensors get no block of their own, and live in the feature block.
+func (g *Graph) SetFixedFeatureMemoryBaseWithType(memory MemoryType, b *Buffer, size int64) error {
+	kind, err := memory.kind(driver.P2P)
+	if err != nil {
+		return g.do(context.Background(), compiled, func() error { return err })
+	}
+	return g.setFixed(setDefault+setter(kind), b, size)
+}
+
+func (g *Graph) setFixed(how setter, b *Buffer, size int64) error {
+	if size < 0 {
+		return g.do(context.Background(), compiled, func() error {
+			return base.Invalidf("%s: got the size %d, want 0 or more", setterNames[how], size)
+		})
+	}
+	return g.set(how, b, size)
+}
+
+// set applies a setter. A negative size stands for the buffer's.
+func (g *Graph) set(how setter, b *Buffer, size int64) error {
+	kind, ignored := setterBlocks[how], false
+	err := g.do(context.Background(), compiled, func() (err error) {
+		defer func() { err = base.Prefix(err, "%s", setterNames[how]) }()
+		if how < setUntyped && !g.compiled.static {
+			return preconditionf("it is for static graphs, and this one has a dimension")
+		}
+		if err := g.checkNil(how, b, size); err != nil {
+			return err
+		}
+		if ignored = how >= setUntyped && g.compiled.sizes[kind] == 0; ignored {
+			return nil
+		}
+		if err := g.checkOrder(how, b == nil); err != nil {
+			return err
+		}
+		if b == nil {
+			g.used[how], g.oneBlock = true, true
+			return nil
+		}
+		supplied, err := g.checkSupplied(kind, b, size)
+		if err != nil {
+			return err
+		}
+		g.used[how] = true
+		g.hold.setBlock(kind, supplied)
+		// What the runtime had allocated in its place is given back.
+		if kind == blockWhole {
+			g.hold.setBlock(blockRefreshable, block{})
+		}
+		if kind == blockWhole || kind == blockRefreshable {
+			g.hold.leaveArena()
+		}
+		return nil
+	})
+	if ignored {
+		g.dev.warn(fmt.Sprintf("%s has no %s memory, so %s has no effect", g, blockTitles[kind], setterNames[how]))
+	}
+	return err
+}
+
+func (g *Graph) checkNil(how setter, b *Buffer, size int64) error {
+	switch {
+	case b != nil:
+		return nil
+	case how < setUntyped:
+		return errNil("buffer")
+	case size != 0:
+		return base.Invalidf("got nil with the size %d, want a buffer, or nil with the size 0", size)
+	case how == setP2P:
+		return base.Invalidf(`got (nil, 0), want a buffer: only the allocation of "default" memory can be turned off`)
+	case g.dev.core.machine.config.StaticMemoryPolicy == 4:
+		return preconditionf("(nil, 0) is not allowed under static_memory_policy 4")
+	}
+	return nil
+}
+
+// checkOrder applies the table, and the rules on what is settled.
+func (g *Graph) checkOrder(how setter, turnOff bool) error {
+	p, kind := g.compiled, setterBlocks[how]
+	for earlier, used := range g.used {
+		switch rule := mayFollow[earlier][how]; {
+		case !used || rule == 'y' || rule == 'r' && p.refreshable:
+		case rule == 'r':
+			return preconditionf("it was already called, and the graph was compiled with refreshable = false")
+		case setter(earlier) == how:
+			return preconditionf("it was already called, and is allowed once")
+		default:
+			return preconditionf("it is not allowed after %s", setterNames[earlier])
+		}
+	}
+	moves := kind == blockWhole || kind == blockRefreshable
+	switch {
+	case how == setRefreshable && g.oneBlock:
+		return preconditionf("it is not allowed after (nil, 0), which keeps all feature memory in one block")
+	case turnOff && g.used[setRefreshable]:
+		return preconditionf("(nil, 0) keeps all feature memory in one block, which is not allowed after %s", setterNames[setRefreshable])
+	case g.ran && !moves:
+		return preconditionf("the %s memory was settled by the first run", blockTitles[kind])
+	case g.ran && !p.refreshable:
+		return preconditionf("the graph has run, and was compiled with refreshable = false")
+	case g.ran && kind == blockWhole && p.sizes[blockFixed] > 0:
+		return preconditionf("the graph has run, and its fixed tensors cannot move; use %s", setterNames[setRefreshable])
+	case g.settled[kind] || kind == blockWhole && g.settled[blockFixed]:
+		return preconditionf("the fixed memory was settled when one of its tensors was handed out")
+	}
+	return nil
+}
+
+func (g *Graph) checkSupplied(kind blockKind, b *Buffer, size int64) (block, error) {
+	d, need := g.dev.core, g.compiled.sizes[kind]
+	if err := d.checkBuffer(b, true); err != nil {
+		return block{}, err
+	}
+	if size < 0 {
+		size = b.size()
+	}
+	want := driver.Default
+	if kind == blockP2P {
+		want = driver.P2P
+	}
+	switch has := b.region.alloc.heap.kind; {
+	case size > b.size():
+		return block{}, base.Invalidf("got the size %d, want at most the buffer's %d bytes", size, b.size())
+	case size < need:
+		return block{}, base.Invalidf("got %d bytes, want at least %d", size, need)
+	case b.region.Offset%driver.Alignment != 0:
+		return block{}, base.Invalidf("got memory that starts %d bytes past an aligned address, want a multiple of %d", b.region.Offset%driver.Alignment, driver.Alignment)
+	case has != want:
+		return block{}, base.Invalidf("got %q memory, want %q", memoryTypes[has], memoryTypes[want])
+	}
+	supplied := g.newBlock(kind, b.region, "script")
+	if g.checkApart(kind, supplied) == nil {
+		return supplied, nil
+	}
+	// The graph that is in the way may be garbage.
+	if err := firstError(d.collect(), d.checkBuffer(b, true)); err != nil {
+		return block{}, err
+	}
+	return supplied, g.checkApart(kind, supplied)
+}
+
+func (g *Graph) checkApart(kind blockKind, b block) error {
+	for _, c := range b.alloc.claims {
+		switch other := c.hold.blocks[c.kind]; {
+		case c.hold == g.hold && c.kind != kind && b.overlaps(other.region):
+			return base.Invalidf("the memory overlaps the graph's %s block, and must be apart from it", blockTitles[c.kind])
+		case c.hold == g.hold:
+		case b.lasting && b.overlaps(other.slice(0, other.scratch)):
+			return base.Invalidf("the memory is to hold constants or fixed tensors, but overlaps another graph's refreshable memory")
+		case other.lasting && other.overlaps(b.slice(0, b.scratch)):
+			return base.Invalidf("the memory is to be refreshable, but overlaps another graph's %s block", blockTitles[c.kind])
+		}
+	}
+	return nil
+}

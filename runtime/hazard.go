@@ -1,0 +1,87 @@
+package runtime
+
+import "slices"
+
+// access is what one command does to the bytes [lo, hi) of a resource. One that
+// only keeps a resource alive is an empty read.
+type access struct {
+	res    *resource
+	lo, hi int64
+	write  bool
+}
+
+// use is an access by the command that is number seq on a queue.
+type use struct {
+	q      *queue
+	seq    uint64
+	lo, hi int64
+	write  bool
+}
+
+// mostUses is how many ranges a resource remembers before it merges them.
+const mostUses = 64
+
+func (u *use) finished() bool { return u.seq <= u.q.completed }
+
+func (u *use) conflicts(a *access) bool {
+	return (u.write || a.write) && u.lo < a.hi && a.lo < u.hi
+}
+
+// unfinished returns a use that may still be running, or nil.
+func (r *resource) unfinished() *use {
+	for i := range r.uses {
+		if !r.uses[i].finished() {
+			return &r.uses[i]
+		}
+	}
+	return nil
+}
+
+// blocker returns the latest unfinished use that conflicts with a, or nil.
+func (a *access) blocker() *use {
+	for i := len(a.res.uses) - 1; i >= 0; i-- {
+		if u := &a.res.uses[i]; u.conflicts(a) && !u.finished() {
+			return u
+		}
+	}
+	return nil
+}
+
+// record notes that command seq of q makes the access, after all that conflicts
+// with it. It forgets the uses that this one stands for from now on, and those
+// that finished without a fault.
+func (a *access) record(q *queue, seq uint64) {
+	uses, kept := a.res.uses, 0
+	for i := range uses {
+		u := &uses[i]
+		covered := a.lo <= u.lo && u.hi <= a.hi && (a.write && u.lo < u.hi || u.q == q && !u.write)
+		if covered || u.seq <= u.q.clean {
+			continue
+		}
+		if kept != i {
+			uses[kept] = *u
+		}
+		kept++
+	}
+	uses = append(uses[:kept], use{q: q, seq: seq, lo: a.lo, hi: a.hi, write: a.write})
+	if kept >= mostUses && kept%mostUses == 0 {
+		uses = mergeUses(uses)
+	}
+	a.res.uses = uses
+}
+
+// mergeUses leaves one read and one write for each queue. That may order
+// commands that did not need it, and never the reverse.
+func mergeUses(uses []use) []use {
+	merged := uses[:0]
+	for _, u := range uses {
+		i := slices.IndexFunc(merged, func(m use) bool { return m.q == u.q && m.write == u.write })
+		if i < 0 {
+			merged = append(merged, u)
+			continue
+		}
+		m := &merged[i]
+		m.lo, m.hi, m.seq = min(m.lo, u.lo), max(m.hi, u.hi), max(m.seq, u.seq)
+	}
+	return merged
+}

@@ -1,0 +1,193 @@
+package runtime
+
+import (
+	"context"
+	goruntime "runtime"
+	"slices"
+	"weak"
+)
+
+// resource is something that unfinished work may still use. It is destroyed
+// once nothing refers to it and that work is done.
+type resource struct {
+	dev  *device
+	refs int
+	uses []use
+	// self is the object that embeds the resource.
+	self destroyer
+}
+
+type destroyer interface{ destroy() }
+
+func (r *resource) init(d *device, self destroyer) { r.dev, r.refs, r.self = d, 1, self }
+
+func (r *resource) retain() { r.refs++ }
+
+// release drops a reference. It never blocks.
+func (r *resource) release() {
+	d := r.dev
+	if r.refs--; r.refs > 0 || d.closed != nil {
+		return
+	}
+	if a, ok := r.self.(*allocation); ok {
+		a.uncharge()
+	}
+	if r.unfinished() == nil {
+		r.self.destroy()
+		return
+	}
+	d.retired = append(d.retired, r)
+}
+
+// driverObject is a resource that stands for one object of the driver's.
+type driverObject struct {
+	resource
+	free func()
+}
+
+func (d *device) newObject(free func()) *driverObject {
+	o := &driverObject{free: free}
+	o.init(d, o)
+	if d.objects == nil {
+		d.objects = map[*driverObject]int{}
+	}
+	d.objectsMade++
+	d.objects[o] = d.objectsMade
+	return o
+}
+
+func (o *driverObject) destroy() {
+	delete(o.dev.objects, o)
+	o.free()
+}
+
+// anchor is what a public handle points to, and the device does not. When no
+// handle is left, the garbage collector takes it and sweep frees the resource.
+type anchor struct{ *ownership }
+
+// ownership is a user's reference to a resource.
+type ownership struct {
+	anchor weak.Pointer[anchor]
+	res    *resource
+	freed  bool
+	// onFree, if set, runs once, when the reference is dropped.
+	onFree func()
+}
+
+// lifetimes is the part of a device that decides when things are destroyed.
+type lifetimes struct {
+	owned       []*ownership
+	sweepAt     int
+	retired     []*resource // no references, but work still uses them
+	objects     map[*driverObject]int
+	objectsMade int
+}
+
+// adopt hands one reference to r over to a public handle.
+func (d *device) adopt(r *resource) *anchor {
+	if len(d.owned) >= d.sweepAt {
+		d.sweep()
+		d.pollAll(false)
+	}
+	a := &anchor{&ownership{res: r}}
+	a.anchor = weak.Make(a)
+	d.owned = append(d.owned, a.ownership)
+	return a
+}
+
+func (o *ownership) free() {
+	if o.freed {
+		return
+	}
+	o.freed = true
+	if o.onFree != nil {
+		o.onFree()
+	}
+	o.res.release()
+}
+
+// sweep frees what the last garbage collection found unreachable.
+func (d *device) sweep() {
+	d.owned = slices.DeleteFunc(d.owned, func(o *ownership) bool {
+		if !o.freed && o.anchor.Value() == nil {
+			o.free()
+		}
+		return o.freed
+	})
+	d.sweepAt = 2*len(d.owned) + 256
+}
+
+// collect runs the garbage collector, and frees all that is unreachable.
+func (d *device) collect() error {
+	d.leave()
+	goruntime.GC()
+	if err := d.rejoin(); err != nil {
+		return err
+	}
+	d.sweep()
+	if d.mu.Load() == &d.machine.importers {
+		// Another device's unreachable import may be what holds the memory.
+		for _, other := range d.machine.devices {
+			if other.core.mu.Load() == &d.machine.importers {
+				other.core.sweep()
+			}
+		}
+	}
+	return nil
+}
+
+// pollAll asks the driver how far each stream is, and reclaims. With flush it
+// also starts the work that is still queued on the host.
+func (d *device) pollAll(flush bool) {
+	if len(d.retired) == 0 {
+		return
+	}
+	for _, q := range d.queues {
+		// A loss is noted on the card, and the next wait meets any other error.
+		if !flush && !q.closed || q.flush(q.seq) == nil {
+			_ = q.poll()
+		}
+	}
+	d.reclaim()
+}
+
+// reclaim destroys the retired resources whose work is known to be done.
+func (d *device) reclaim() {
+	// Destroying one may retire others, so the list is detached meanwhile.
+	retired := d.retired
+	d.retired = nil
+	retired = slices.DeleteFunc(retired, func(r *resource) bool {
+		if r.unfinished() != nil {
+			return false
+		}
+		r.self.destroy()
+		return true
+	})
+	d.retired = append(retired, d.retired...)
+}
+
+// awaitUses waits until no unfinished work uses r, which the caller retains.
+func (r *resource) awaitUses(ctx context.Context) error {
+	for _, u := range slices.Clone(r.uses) {
+		if err := u.q.await(ctx, u.seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// destroyObjects frees all the driver's objects but memory, the newest first.
+func (d *device) destroyObjects() {
+	objects := make([]*driverObject, 0, len(d.objects))
+	for o := range d.objects {
+		objects = append(objects, o)
+	}
+	slices.SortFunc(objects, func(a, b *driverObject) int { return d.objects[b] - d.objects[a] })
+	for _, o := range objects {
+		o.free()
+	}
+	for _, q := range d.queues {
+		q.drv.Close()
+	}
+	d.lifetimes, d.moduleCache, d.queues, d.spare = lifetimes{}, moduleCache{}, nil, nil
+}

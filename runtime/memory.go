@@ -1,0 +1,289 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/pool"
+)
+
+const (
+	smallestChunk = 2 << 20
+	// slack is how much may lie idle, wait for unfinished work, or be garbage
+	// before the device does something about it.
+	slack = 256 << 20
+)
+
+// memoryState is the part of a device that holds memory.
+type memoryState struct {
+	charged, pinned, staged, bookkeeping account
+
+	heaps            [3]heap // by driver.MemoryKind
+	staging, records heap
+	// allocations counts those in heaps that something refers to.
+	allocations int
+}
+
+// account counts the bytes that one limit covers.
+type account struct {
+	limit, used, peak int64
+	// pending is what was freed but is still touched by unfinished work.
+	pending int64
+	// collectAt is the use past which the pool collects garbage before it grows.
+	collectAt int64
+	heaps     []*heap
+	holders   map[*allocation]struct{}
+}
+
+// heap is a pool of one kind of memory.
+type heap struct {
+	pool.Pool[*chunk]
+	account *account
+	kind    driver.MemoryKind
+}
+
+// chunk is one allocation of the driver's, with its mappings on other cards.
+type chunk struct {
+	mem     driver.Memory
+	host    []byte
+	imports map[*card]driver.Memory
+}
+
+// allocation is a span of a chunk. Buffers, their views and graphs refer to it.
+type allocation struct {
+	resource
+	heap *heap
+	span *pool.Span[*chunk] // nil when size is 0
+	size int64
+	// holder says what it is for, in out_of_memory's list.
+	holder fmt.Stringer
+	claims []claim
+}
+
+// region is some bytes of an allocation, as one card sees them. Its offset
+// counts from the start of the chunk, on every card.
+type region struct {
+	driver.Range
+	alloc *allocation
+}
+
+type label string
+
+func (l label) String() string { return string(l) }
+
+func (d *device) initMemory(limit int64) {
+	d.charged = account{limit: limit, collectAt: slack, holders: map[*allocation]struct{}{}}
+	d.pinned = account{limit: base.MaxSize, collectAt: slack}
+	d.staged = account{limit: stagingSize, collectAt: base.MaxSize}
+	d.bookkeeping = account{limit: base.MaxSize}
+	set := func(h *heap, a *account, kind driver.MemoryKind) {
+		h.account, h.kind, a.heaps = a, kind, append(a.heaps, h)
+	}
+	set(&d.heaps[driver.Default], &d.charged, driver.Default)
+	set(&d.heaps[driver.P2P], &d.charged, driver.P2P)
+	set(&d.heaps[driver.Host], &d.pinned, driver.Host)
+	set(&d.staging, &d.staged, driver.Host)
+	set(&d.records, &d.bookkeeping, driver.Host)
+}
+
+func (a *account) reserved() (bytes int64) {
+	for _, h := range a.heaps {
+		bytes += h.Reserved()
+	}
+	return bytes
+}
+
+func (a *allocation) region() region {
+	if a.span == nil {
+		return region{alloc: a}
+	}
+	return region{driver.Range{Memory: a.span.Chunk.Value.mem, Offset: a.span.Offset, Size: a.size}, a}
+}
+
+func (r region) slice(offset, size int64) region {
+	r.Offset, r.Size = r.Offset+offset, size
+	return r
+}
+
+func (r region) access(write bool) access {
+	return access{res: &r.alloc.resource, lo: r.Offset, hi: r.Offset + r.Size, write: write}
+}
+
+func (r region) overlaps(other region) bool {
+	return r.alloc != nil && r.alloc == other.alloc && max(r.Offset, other.Offset) < min(r.Offset+r.Size, other.Offset+other.Size)
+}
+
+// bytes returns the host's view of a region that is not empty, or nil.
+func (r region) bytes() []byte {
+	if host := r.alloc.span.Chunk.Value.host; host != nil {
+		return host[r.Offset : r.Offset+r.Size]
+	}
+	return nil
+}
+
+// allocate returns size bytes with undefined contents, for work that starts on
+// q. Before it fails it collects garbage and waits for what was freed in flight.
+func (d *device) allocate(ctx context.Context, q *queue, h *heap, size int64, holder fmt.Stringer) (*allocation, error) {
+	acct, padded := h.account, base.AlignUp(size, driver.Alignment)
+	if most := d.card.Limits.MaxAllocation; size > most && size <= acct.limit {
+		return nil, unsupportedf("got %s in one allocation, but %s allows at most %s", base.FormatSize(size), d.card.Name, base.FormatSize(most))
+	}
+	var refused error
+	for collected, polled := false, false; ; {
+		fits := size <= acct.limit-acct.used || h == &d.staging
+		roomy := size <= acct.limit-acct.used-acct.pending
+		if fits && size == 0 {
+			return d.charge(h, nil, 0, holder), nil
+		}
+		if roomy || fits && acct.pending == 0 {
+			if span := h.Take(padded); span != nil {
+				return d.charge(h, span, size, holder), nil
+			}
+		}
+		if fits && !polled && acct.pending > 0 {
+			d.pollAll(true)
+			polled = true
+			continue
+		}
+		if fits && h != &d.staging && (!roomy || acct.pending > slack) {
+			if a := d.inherit(q, h, size, holder); a != nil {
+				return a, nil
+			}
+		}
+		var err error
+		switch {
+		case !collected && size <= acct.limit && (!fits || refused != nil || acct.used > acct.collectAt):
+			err, collected, polled, refused = d.collect(), true, false, nil
+			acct.collectAt = max(2*acct.used, acct.used+4*size, slack)
+		case !fits:
+			return nil, d.errOutOfMemory(acct, size, nil)
+		case acct.pending > 0 && (!roomy || refused != nil):
+			err, refused = d.awaitRetired(ctx, acct), nil
+		case refused != nil:
+			return nil, d.errOutOfMemory(acct, size, refused)
+		default:
+			if err = d.grow(h, padded); base.KindOf(err) == base.OutOfMemory {
+				err, refused = nil, err
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// allocateNow takes a little memory that no limit covers, and keeps the lock.
+func (d *device) allocateNow(h *heap, size int64) (*allocation, error) {
+	const chunkSize = 64 << 10
+	padded := base.AlignUp(size, driver.Alignment)
+	span := h.Take(padded)
+	if span == nil {
+		c, err := d.newChunk(chunkSize, h.kind)
+		if err != nil {
+			return nil, err
+		}
+		h.Add(c, chunkSize, true)
+		span = h.Take(padded)
+	}
+	return d.charge(h, span, size, nil), nil
+}
+
+// charge makes an allocation of span. Only a user's allocation has a holder.
+func (d *device) charge(h *heap, span *pool.Span[*chunk], size int64, holder fmt.Stringer) *allocation {
+	a := &allocation{heap: h, span: span, size: size, holder: holder}
+	a.init(d, a)
+	acct := h.account
+	acct.used += size
+	acct.peak = max(acct.peak, acct.used)
+	if acct.holders != nil {
+		acct.holders[a] = struct{}{}
+	}
+	if holder != nil {
+		d.allocations++
+	}
+	return a
+}
+
+// uncharge follows the last reference, and destroy the end of the last use.
+func (a *allocation) uncharge() {
+	acct := a.heap.account
+	acct.used -= a.size
+	acct.pending += a.size
+	delete(acct.holders, a)
+	if a.holder != nil {
+		a.dev.allocations--
+	}
+}
+
+func (a *allocation) destroy() {
+	a.heap.account.pending -= a.size
+	if a.span != nil {
+		a.heap.Give(a.span)
+	}
+	a.span, a.uses = nil, nil
+}
+
+// inherit takes over a freed allocation that only q still uses, with those uses,
+// so that new work waits for them on the device and the host need not.
+func (d *device) inherit(q *queue, h *heap, size int64, holder fmt.Stringer) *allocation {
+	for i, r := range d.retired {
+		old, ok := r.self.(*allocation)
+		if !ok || old.heap != h || old.span.Size != base.AlignUp(size, driver.Alignment) ||
+			slices.ContainsFunc(old.uses, func(u use) bool { return u.q != q && !u.finished() }) {
+			continue
+		}
+		d.retired = slices.Delete(d.retired, i, i+1)
+		h.account.pending -= old.size
+		a := d.charge(h, old.span, size, holder)
+		a.uses = old.uses
+		return a
+	}
+	return nil
+}
+
+// awaitRetired waits for some of the work that holds the account's freed memory.
+func (d *device) awaitRetired(ctx context.Context, acct *account) error {
+	for _, r := range d.retired {
+		if a, ok := r.self.(*allocation); ok && a.heap.account == acct {
+			if u := a.unfinished(); u != nil {
+				if err := u.q.await(ctx, u.seq); err != nil {
+					return err
+				}
+			}
+			break
+		}
+	}
+	if err := d.usable(); err != nil {
+		return err
+	}
+	d.reclaim()
+	return nil
+}
+
+func (d *device) errOutOfMemory(acct *account, size int64, refused error) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s is out of memory: got a request for %s (%d bytes) with %s in use", d.info.Name, base.FormatSize(size), size, base.FormatSize(acct.used))
+	if acct == &d.charged {
+		fmt.Fprintf(&b, ", and the limit is %s (%d bytes)", base.FormatSize(acct.limit), acct.limit)
+	}
+	if refused != nil {
+		fmt.Fprintf(&b, "; %v", refused)
+	}
+	holders := make([]*allocation, 0, len(acct.holders))
+	for a := range acct.holders {
+		holders = append(holders, a)
+	}
+	slices.SortFunc(holders, func(a, b *allocation) int { return cmp.Compare(b.size, a.size) })
+	for i, a := range holders[:min(len(holders), 5)] {
+		if i == 0 {
+			b.WriteString("; the largest holders:")
+		}
+		fmt.Fprintf(&b, "\n  %s: %s", base.FormatSize(a.size), a.holder)
+	}
+	return base.Errorf(base.OutOfMemory, "%s", b.String())
+}

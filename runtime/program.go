@@ -1,0 +1,207 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/native"
+	"github.com/gorun-gpu/gorun/internal/signature"
+)
+
+// program is a kernel as one device runs it, for one block size where that is
+// built in. It does not change once made.
+type program struct {
+	dev    *device
+	module *module
+	name   string
+	// asked is the block that it was built for, and block the one that the code
+	// fixes. Each is zero when there is none.
+	asked, block [3]int
+	params       []signature.Param
+	argBytes     int
+	threads      int // the most that a group may have
+	shared       int // bytes that the kernel declares
+
+	// layout is set for a Lua kernel.
+	layout *kernel.Layout
+	// pushEnd is set for a shader with push constants.
+	pushEnd int
+}
+
+// module is code that the driver has loaded. Equal kernels share one.
+type module struct {
+	*driverObject
+	drv      driver.Program
+	id       uint32
+	name     string
+	sites    []kernel.Site
+	lastUsed uint64
+	evicted  bool
+	// program is set for a Lua kernel, whose equals need no second compile.
+	program *program
+}
+
+type moduleKey [sha256.Size]byte
+
+// moduleCache is the part of a device that keeps modules loaded.
+type moduleCache struct {
+	modules     map[moduleKey]*module
+	modulesByID map[uint32]*module
+	moduleClock uint64
+	modulesMade uint32
+}
+
+// mostModules is how many a device keeps loaded that no graph holds.
+const mostModules = 1024
+
+// program returns k's program for a launch over extent, and builds it if need be.
+func (d *device) program(ctx context.Context, k *Kernel, extent *Extent) (*program, error) {
+	if k == nil {
+		return nil, errNil("kernel")
+	}
+	asked := k.block
+	if extent.block[0] != 0 {
+		asked = extent.block
+	}
+	switch {
+	case k.ir != nil && asked[0] == 0:
+		asked = extent.defaultBlock()
+	case k.ir == nil && d.card.backend != base.Vulkan:
+		asked = [3]int{}
+	}
+	for {
+		if k.freed.Load() {
+			return nil, errFreed("kernel")
+		}
+		if p := k.built(d, asked); p != nil {
+			d.moduleClock++
+			p.module.lastUsed = d.moduleClock
+			return p, nil
+		}
+		if err := d.checkBlock(asked, d.card.Limits.Threads); err != nil {
+			return nil, base.Prefix(err, "%s", k)
+		}
+		d.leave()
+		err := k.building.lock(ctx)
+		if closed := d.rejoin(); err == nil {
+			if err = closed; err == nil && k.built(d, asked) == nil {
+				err = d.build(ctx, k, asked)
+			}
+			k.building.unlock()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (k *Kernel) built(d *device, asked [3]int) *program {
+	if programs := k.programs.Load(); programs != nil {
+		for _, p := range *programs {
+			if p.dev == d && p.asked == asked && !p.module.evicted {
+				return p
+			}
+		}
+	}
+	return nil
+}
+
+// build adds a program to k, whose gate the caller holds.
+func (d *device) build(ctx context.Context, k *Kernel, asked [3]int) (err error) {
+	var p *program
+	if k.ir != nil {
+		p, err = d.buildLua(k, asked)
+	} else {
+		p, err = d.buildNative(ctx, k, asked)
+	}
+	if err != nil {
+		return err
+	}
+	// A kernel that outlives many runtimes must not keep them all.
+	const mostPrograms = 256
+	programs := []*program{p}
+	if old := k.programs.Load(); old != nil {
+		programs = append(programs, (*old)[:min(len(*old), mostPrograms)]...)
+	}
+	k.programs.Store(&programs)
+	return nil
+}
+
+func (d *device) buildNative(ctx context.Context, k *Kernel, asked [3]int) (*program, error) {
+	spec := *k.native
+	if asked[0] != 0 {
+		spec.Block = asked
+	}
+	d.leave()
+	built, err := native.Build(ctx, &spec, d.card.backend, d.card.Card)
+	if err := firstError(d.rejoin(), err); err != nil {
+		return nil, err
+	}
+	p := &program{
+		dev: d, name: cmp.Or(k.name, built.Module.Entry), asked: asked, block: built.Block, params: built.Params,
+		argBytes: built.Module.ArgBytes, threads: d.card.Limits.Threads, shared: built.Shared, pushEnd: built.PushEnd,
+	}
+	if built.MaxThreads > 0 {
+		p.threads = min(p.threads, built.MaxThreads)
+	}
+	m := &built.Module
+	key := sha256.Sum256(append(fmt.Appendf(nil, "%q %v %v %d ", m.Entry, m.Slots, m.Constants, m.ArgBytes), m.Code...))
+	return p, d.load(p, key, m)
+}
+
+// load gives p its module, from the cache or from the driver.
+func (d *device) load(p *program, key moduleKey, code *driver.Module) error {
+	if d.modules[key] == nil {
+		d.leave()
+		drv, err := d.drv.Load(code)
+		closed := d.rejoin()
+		if err != nil {
+			return base.Prefix(d.card.note(err), "kernel %s", p.name)
+		}
+		if closed != nil || d.modules[key] != nil {
+			drv.Free()
+		} else {
+			d.addModule(key, drv, p.name)
+		}
+		if closed != nil {
+			return closed
+		}
+	}
+	p.module = d.modules[key]
+	threads, shared := p.module.drv.Limits()
+	if p.shared = max(p.shared, shared); threads > 0 {
+		p.threads = min(p.threads, threads)
+	}
+	return nil
+}
+
+func (d *device) addModule(key moduleKey, drv driver.Program, name string) {
+	if d.modules == nil {
+		d.modules, d.modulesByID = map[moduleKey]*module{}, map[uint32]*module{}
+	}
+	if len(d.modules) >= mostModules {
+		oldest := slices.SortedFunc(maps.Keys(d.modules), func(a, b moduleKey) int {
+			return cmp.Compare(d.modules[a].lastUsed, d.modules[b].lastUsed)
+		})
+		for _, key := range oldest[:mostModules/4] {
+			d.modules[key].evicted = true
+			d.modules[key].release()
+			delete(d.modules, key)
+		}
+	}
+	d.modulesMade++
+	d.moduleClock++
+	m := &module{drv: drv, id: d.modulesMade, name: name, lastUsed: d.moduleClock}
+	m.driverObject = d.newObject(func() {
+		delete(d.modulesByID, m.id)
+		drv.Free()
+	})
+	d.modules[key], d.modulesByID[m.id] = m, m
+}

@@ -1,0 +1,123 @@
+package runtime
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/kernel/opt"
+	"github.com/gorun-gpu/gorun/internal/kernel/ptx"
+	"github.com/gorun-gpu/gorun/internal/kernel/spirv"
+	"github.com/gorun-gpu/gorun/internal/signature"
+)
+
+func (d *device) buildLua(k *Kernel, block [3]int) (*program, error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%x %v %s", k.digest, block, k.name))
+	if m := d.modules[key]; m != nil && m.program != nil {
+		return m.program, nil
+	}
+	p := &program{dev: d, name: k.name, asked: block, block: block, threads: d.card.Limits.Threads}
+	d.leave()
+	ir := opt.Specialize(k.ir, block, d.machine.config.Sanitize)
+	code, err := d.emit(p, ir)
+	if err := firstError(d.rejoin(), base.Prefix(err, "%s on %s", k, d.card.Name)); err != nil {
+		return nil, err
+	}
+	if err := d.load(p, key, code); err != nil {
+		return nil, err
+	}
+	p.module.sites, p.module.program = ir.Sites, p
+	return p, nil
+}
+
+// emit turns specialized IR into the device's code, and fills in p to match. It
+// needs no lock.
+func (d *device) emit(p *program, ir *kernel.Kernel) (*driver.Module, error) {
+	c := d.card
+	layout := ir.Layout(c.backend == base.CUDA, d.machine.config.Sanitize)
+	p.layout, p.argBytes = &layout, layout.Size
+	m := &driver.Module{ArgBytes: layout.Size}
+	for i, param := range ir.Params {
+		described := signature.Param{Name: param.Name, Kind: signature.Scalar, Type: param.Type, Offset: layout.Params[i].Value}
+		if param.Memory != nil {
+			described.Kind, described.ReadOnly = signature.Buffer, param.Memory.ReadOnly
+			m.Slots = append(m.Slots, driver.Slot{Offset: layout.Params[i].Address, Binding: len(m.Slots)})
+		}
+		p.params = append(p.params, described)
+	}
+	if layout.Faults {
+		m.Slots = append(m.Slots, driver.Slot{Offset: layout.FaultAddress, Binding: len(m.Slots)})
+	}
+
+	buffers := len(m.Slots)
+	switch c.backend {
+	case base.CUDA:
+		out, err := ptx.Emit(ir, ptx.Target{Arch: c.Arch, Version: c.Version})
+		if err != nil {
+			return nil, err
+		}
+		m.Format, m.Code, m.Entry, m.Overlaps, p.shared = driver.PTX, []byte(out.Text), out.Entry, out.Overlaps, out.Shared
+	case base.Vulkan:
+		out, err := spirv.Emit(ir, spirv.Target{
+			Version: c.Version, Features: c.Features, Capabilities: c.Capabilities,
+			SubgroupSize: c.Limits.SubgroupSize, PushBytes: c.Limits.ArgBytes,
+		})
+		if err != nil {
+			return nil, err
+		}
+		m.Format, m.Code, m.Entry, p.shared = driver.SPIRV, out.Code, out.Entry, out.Shared
+		if out.ArgsInBuffer {
+			m.ArgSlot = &driver.Slot{Binding: buffers}
+			buffers++
+		}
+		if buffers > c.Limits.Buffers {
+			return nil, unsupportedf("got %d buffers, gorun's own included, but the device binds at most %d", buffers, c.Limits.Buffers)
+		}
+	default:
+		m.Format, m.IR, p.shared = driver.IR, ir, ir.SharedBytes()
+	}
+	if p.shared > c.Limits.StaticShared {
+		return nil, unsupportedf("got %d bytes of shared memory, but the device allows at most %d", p.shared, c.Limits.StaticShared)
+	}
+	return m, nil
+}
+
+// luaSource emits k for a device with every feature.
+func luaSource(k *Kernel, target string) (string, error) {
+	block := k.block
+	if block[0] == 0 {
+		block = (&Extent{axes: 1}).defaultBlock()
+	}
+	ir := opt.Specialize(k.ir, block, false)
+	switch target {
+	case "ir", base.CPU:
+		return ir.String(), nil
+	case "ptx", base.CUDA:
+		out, err := ptx.Emit(ir, ptx.Target{Arch: 80, Version: 12000})
+		if err != nil {
+			return "", err
+		}
+		return out.Text, nil
+	case "spirv", "spv", base.Vulkan:
+		features := driver.Features{}
+		for _, f := range []string{
+			driver.FeatureF16, driver.FeatureBF16, driver.FeatureF64, driver.FeatureI8, driver.FeatureI16,
+			driver.FeatureI64, driver.FeatureSubgroups,
+		} {
+			features[f] = true
+		}
+		out, err := spirv.Emit(ir, spirv.Target{Version: 0x10500, Features: features, SubgroupSize: 32, PushBytes: 128})
+		switch {
+		case err != nil:
+			return "", err
+		case target == "spv":
+			return string(out.Code), nil
+		default:
+			return spirv.Disassemble(out.Code), nil
+		}
+	default:
+		return "", base.Unknown("target", target, []string{"ptx", "spirv", "spv", "ir", base.CUDA, base.Vulkan, base.CPU})
+	}
+}

@@ -1,0 +1,318 @@
+package runtime
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+// queue is the state of a stream. Its commands are numbered from 1, and those
+// numbers are the values of the driver's counter.
+type queue struct {
+	resource
+	drv driver.Stream
+
+	seq       uint64 // the last command submitted
+	signalled uint64 // the last one that the driver was told to start
+	completed uint64 // the last one known to have finished
+	fenced    uint64 // the last one that a barrier has already followed
+	// awaited holds how far later commands already wait for other queues.
+	awaited []awaited
+
+	faultState
+	stats     StreamStats
+	waiters   int  // calls that are in the driver's Wait
+	closed    bool // its owner has freed it
+	destroyed bool
+}
+
+type awaited struct {
+	q   *queue
+	seq uint64
+}
+
+// work is a command with what it touches. Devices keep spare ones, so that a
+// launch allocates nothing.
+type work struct {
+	driver.Command
+	accesses []access
+}
+
+func (d *device) newWork(op driver.Op) *work {
+	if len(d.spare) == 0 {
+		return &work{Command: driver.Command{Op: op}}
+	}
+	w := d.spare[len(d.spare)-1]
+	d.spare = d.spare[:len(d.spare)-1]
+	w.Op, w.Buffers, w.accesses = op, w.Buffers[:0], w.accesses[:0]
+	return w
+}
+
+func (d *device) recycle(w *work) { d.spare = append(d.spare, w) }
+
+// add appends a buffer to the command.
+func (w *work) add(r region, write bool) {
+	w.Buffers = append(w.Buffers, r.Range)
+	w.touch(r, write)
+}
+
+func (w *work) touch(r region, write bool) {
+	if r.alloc != nil && r.Size > 0 {
+		w.accesses = append(w.accesses, r.access(write))
+	}
+}
+
+// keep holds r back from being destroyed until the command has run.
+func (w *work) keep(r *resource) { w.accesses = append(w.accesses, access{res: r}) }
+
+func (w *work) retain() {
+	for i := range w.accesses {
+		w.accesses[i].res.retain()
+	}
+}
+
+func (w *work) release() {
+	for i := range w.accesses {
+		w.accesses[i].res.release()
+	}
+}
+
+func (d *device) newQueue(priority int) (*queue, error) {
+	drv, err := d.drv.NewStream(d.partition, priority)
+	if err != nil {
+		return nil, d.card.note(err)
+	}
+	q := &queue{drv: drv}
+	q.init(d, q)
+	d.queues = append(d.queues, q)
+	return q, nil
+}
+
+func (q *queue) destroy() {
+	d := q.dev
+	if q.waiters > 0 || q.completed < q.seq {
+		d.retired = append(d.retired, &q.resource)
+		return
+	}
+	q.destroyed, q.awaited, q.uses = true, nil, nil
+	q.drv.Close()
+	q.dropRecord()
+	d.queues = slices.DeleteFunc(d.queues, func(other *queue) bool { return other == q })
+}
+
+// submit queues w after all that it conflicts with. It waits on the host only
+// when the queue is full, or for work on another device.
+func (q *queue) submit(ctx context.Context, w *work) error {
+	if other, _ := q.mustAwait(w); other == nil {
+		return q.enqueue(w)
+	}
+	q.retain()
+	w.retain()
+	defer q.release()
+	defer w.release()
+	if err := q.admit(ctx, w); err != nil {
+		return err
+	}
+	return q.enqueue(w)
+}
+
+// admit waits until enqueue may be called. The caller retains q and w.
+func (q *queue) admit(ctx context.Context, w *work) error {
+	for {
+		other, seq := q.mustAwait(w)
+		if other == nil {
+			return nil
+		}
+		if err := other.await(ctx, seq); err != nil {
+			return err
+		}
+		if err := q.dev.usable(); err != nil {
+			return err
+		}
+	}
+}
+
+// mustAwait returns what the host has to wait for before w can be queued.
+func (q *queue) mustAwait(w *work) (*queue, uint64) {
+	d := q.dev
+	if most := uint64(d.card.InFlight); q.seq-q.completed >= most {
+		if q.poll() != nil || q.seq-q.completed >= most {
+			return q, q.seq - most + 1
+		}
+	}
+	if d.mu.Load() == &d.own {
+		return nil, 0
+	}
+	for i := range w.accesses {
+		a := &w.accesses[i]
+		for j := range a.res.uses {
+			if u := &a.res.uses[j]; u.q.dev != d && u.conflicts(a) && !u.finished() {
+				return u.q, u.seq
+			}
+		}
+	}
+	return nil, 0
+}
+
+func (q *queue) enqueue(w *work) error {
+	if err := q.order(w); err != nil {
+		return err
+	}
+	return q.push(w)
+}
+
+// order makes the queue's next command, w, follow all that it conflicts with.
+func (q *queue) order(w *work) error {
+	w.Barrier = false
+	for i := range w.accesses {
+		a := &w.accesses[i]
+		for j := range a.res.uses {
+			switch u := &a.res.uses[j]; {
+			case !u.conflicts(a) || u.finished():
+			case u.q == q:
+				w.Barrier = w.Barrier || u.seq > q.fenced
+			default:
+				if err := q.follow(u.q, u.seq); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (q *queue) push(w *work) error {
+	if err := q.drv.Submit(&w.Command); err != nil {
+		return q.dev.card.note(err)
+	}
+	if w.Barrier {
+		q.fenced = q.seq
+		q.stats.Barriers++
+	}
+	q.seq++
+	for i := range w.accesses {
+		w.accesses[i].record(q, q.seq)
+	}
+	if q.seq-q.signalled >= uint64(q.dev.card.Batch) {
+		_ = q.flush(q.seq) // the command is queued; the next wait meets the error
+	}
+	return nil
+}
+
+// follow makes q's later commands wait, on the device, for command seq of
+// another queue of the same device.
+func (q *queue) follow(other *queue, seq uint64) error {
+	q.awaited = slices.DeleteFunc(q.awaited, func(a awaited) bool {
+		return a.seq <= a.q.completed || a.q == other && a.seq < seq
+	})
+	if seq <= other.completed || slices.ContainsFunc(q.awaited, func(a awaited) bool { return a.q == other }) {
+		return nil
+	}
+	if err := other.flush(seq); err != nil {
+		return err
+	}
+	if err := q.drv.Await(other.drv, seq); err != nil {
+		return q.dev.card.note(err)
+	}
+	q.awaited = append(q.awaited, awaited{other, seq})
+	// The wait counts as a command, which keeps the other stream alive.
+	q.seq++
+	(&access{res: &other.resource}).record(q, q.seq)
+	return nil
+}
+
+// flush makes sure that the driver will reach seq without further calls.
+func (q *queue) flush(seq uint64) error {
+	if seq <= q.signalled {
+		return nil
+	}
+	if err := q.drv.Signal(q.seq); err != nil {
+		return q.dev.card.note(err)
+	}
+	q.signalled = q.seq
+	q.stats.Submits++
+	return nil
+}
+
+// poll learns how far the queue has come.
+func (q *queue) poll() error {
+	if q.completed == q.signalled {
+		return nil
+	}
+	completed, err := q.drv.Completed()
+	if err != nil {
+		return q.dev.card.note(err)
+	}
+	q.advance(completed)
+	return nil
+}
+
+func (q *queue) advance(completed uint64) {
+	if completed > q.completed {
+		q.completed = completed
+		q.inspectFaults()
+	}
+}
+
+// await waits on the host for command seq. Work that is already done succeeds
+// even when ctx has ended.
+func (q *queue) await(ctx context.Context, seq uint64) error {
+	if seq <= q.completed {
+		return nil
+	}
+	d := q.dev
+	if err := d.usable(); err != nil {
+		return err
+	}
+	if err := q.flush(seq); err != nil {
+		return err
+	}
+	q.stats.HostWaits++
+	// A freed queue has no references, so waiters are counted apart.
+	q.waiters++
+	defer q.stopWaiting()
+	for {
+		patience := 5 * time.Millisecond
+		if deadline, ok := ctx.Deadline(); ok {
+			patience = max(min(patience, time.Until(deadline)), 0)
+		}
+		d.leave()
+		completed, err := q.drv.Wait(seq, patience)
+		if closed := d.rejoin(); err != nil || closed != nil {
+			return firstError(d.card.note(err), closed)
+		}
+		if q.advance(completed); seq <= q.completed {
+			return nil
+		}
+		if err := base.FromContext(ctx); err != nil {
+			return base.Prefix(err, "waiting for %s", d.info.Name)
+		}
+	}
+}
+
+func (q *queue) stopWaiting() {
+	q.waiters--
+	if d := q.dev; len(d.retired) > 0 && d.closed == nil {
+		d.reclaim()
+	}
+}
+
+// sync is await for a user's wait, which also raises a kernel's fault.
+func (q *queue) sync(ctx context.Context, seq uint64) error {
+	if err := q.await(ctx, seq); err != nil {
+		return err
+	}
+	return q.raiseFault(ctx, seq)
+}
+
+func firstError(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

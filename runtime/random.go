@@ -1,0 +1,109 @@
+package runtime
+
+import (
+	"context"
+	"math"
+	"math/bits"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// RandomOptions configure Random. Low and High are Go numbers, or nil for the
+// defaults: 0, and 1 for floats or one past the greatest value for integers
+// (2^53 for the 64-bit ones).
+type RandomOptions struct {
+	Seed      uint64
+	Low, High any
+}
+
+// Random makes a buffer of values that are uniform on [Low, High). They depend
+// on the seed and the element's index alone, so every back end gives the same.
+func (d *Device) Random(ctx context.Context, dtype DType, shape []int, options RandomOptions) (*Buffer, error) {
+	if _, err := newLayout(dtype, shape); err != nil {
+		return nil, err
+	}
+	g := &generator{dtype: dtype, state: mix(options.Seed), high: 1}
+	if !dtype.IsFloat() {
+		_, most := dtype.IntRange()
+		g.high = min(float64(most)+1, base.MaxSize)
+	}
+	for i, given := range []any{options.Low, options.High} {
+		var number [8]byte
+		if given == nil {
+			continue
+		}
+		if err := putNumber(number[:], F64, given); err != nil {
+			return nil, base.Prefix(err, "random")
+		}
+		*[]*float64{&g.low, &g.high}[i], _ = F64.Float(number[:])
+	}
+	if err := g.prepare(); err != nil {
+		return nil, base.Prefix(err, "random %s", dtype)
+	}
+	return d.fromReader(ctx, dtype, shape, g)
+}
+
+// generator yields elements from SplitMix64.
+type generator struct {
+	dtype     DType
+	state     uint64
+	low, high float64
+	// first is the least value of a float type that lies in the range.
+	first float64
+}
+
+func (g *generator) prepare() error {
+	if !(g.low < g.high) || math.IsInf(g.high-g.low, 0) {
+		return base.Invalidf("got low %s and high %s, want finite numbers with low < high", base.FormatNumber(g.low), base.FormatNumber(g.high))
+	}
+	var element [8]byte
+	if !g.dtype.IsFloat() {
+		if g.high != math.Trunc(g.high) || max(-g.low, g.high) > base.MaxSize {
+			return base.Invalidf("got low %s and high %s, want whole numbers within 2^53", base.FormatNumber(g.low), base.FormatNumber(g.high))
+		}
+		return firstError(base.Prefix(g.dtype.PutFloat(element[:], g.low), "low"), base.Prefix(g.dtype.PutFloat(element[:], g.high-1), "high - 1"))
+	}
+	if err := firstError(g.dtype.PutFloat(element[:], g.high), g.dtype.PutFloat(element[:], g.low)); err != nil {
+		return err
+	}
+	if g.first, _ = g.dtype.Float(element[:]); g.first < g.low {
+		step := uint64(1) // the next float up has the next bits, away from or toward zero
+		if math.Signbit(g.first) {
+			step = math.MaxUint64
+		}
+		g.dtype.PutBits(element[:], g.dtype.Bits(element[:])+step)
+		g.first, _ = g.dtype.Float(element[:])
+	}
+	if g.first >= g.high {
+		return base.Invalidf("no value of the type lies in [%s, %s)", base.FormatNumber(g.low), base.FormatNumber(g.high))
+	}
+	return nil
+}
+
+func mix(z uint64) uint64 {
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}
+
+// Read fills dst, which holds whole elements.
+func (g *generator) Read(dst []byte) (int, error) {
+	width := g.dtype.Size()
+	count := uint64(int64(g.high) - int64(g.low))
+	for at := 0; at < len(dst); at += width {
+		g.state += 0x9e3779b97f4a7c15
+		random, element := mix(g.state), dst[at:at+width]
+		if !g.dtype.IsFloat() {
+			step, _ := bits.Mul64(random, count)
+			g.dtype.PutBits(element, uint64(int64(g.low))+step)
+			continue
+		}
+		// The conversion keeps the product and the sum from being fused.
+		_ = g.dtype.PutFloat(element, g.low+float64(float64(random>>11)*0x1p-53*(g.high-g.low)))
+		// What rounds up to high wraps around, to where rounding left half a share.
+		if v, _ := g.dtype.Float(element); v >= g.high || v < g.low {
+			_ = g.dtype.PutFloat(element, g.first)
+		}
+	}
+	return len(dst), nil
+}

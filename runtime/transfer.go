@@ -1,0 +1,228 @@
+package runtime
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	goruntime "runtime"
+	"slices"
+	"sync"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+// Copies between the host and memory that it cannot map go through the staging
+// ring: stagingSize bytes of pinned memory at most, reused piece by piece.
+const (
+	stagingSize  = 64 << 20
+	stagingPiece = 4 << 20
+	// smallCopy is the most that the host copies without letting go of the lock.
+	smallCopy = 64 << 10
+	// Eight threads fill a PCIe 5 link. Two at least overlap the host's copy with
+	// the transfer.
+	mostCopiers = 8
+)
+
+// writerOf picks the queue for the host's write to r: the one that is working on
+// it, which saves a wait between streams, or else the implicit one.
+func (d *Device) writerOf(r region) (*queue, error) {
+	a := r.access(true)
+	if u := a.blocker(); u != nil && u.q.dev == d.core && !u.q.closed {
+		return u.q, nil
+	}
+	return d.queue()
+}
+
+// hostCopy copies between host slices that the caller keeps valid.
+func (d *device) hostCopy(dst, src []byte) error {
+	if len(src) <= smallCopy {
+		copy(dst, src)
+		return nil
+	}
+	d.leave()
+	copy(dst, src)
+	return d.rejoin()
+}
+
+// upload writes data to r, which is not empty. It waits for no work but what
+// holds the staging ring.
+func (q *queue) upload(ctx context.Context, r region, data []byte) error {
+	d := q.dev
+	q.retain()
+	r.alloc.retain()
+	defer q.release()
+	defer r.alloc.release()
+	if a, host := r.access(true), r.bytes(); host != nil && a.blocker() == nil {
+		return d.hostCopy(host, data)
+	}
+	return d.inPieces(ctx, q, r.Size, func(piece region, at int64) error {
+		if err := d.hostCopy(piece.bytes(), data[at:at+piece.Size]); err != nil {
+			return err
+		}
+		if err := q.copy(ctx, r.slice(at, piece.Size), piece); err != nil || piece.Size <= smallCopy {
+			return err
+		}
+		return q.flush(q.seq)
+	})
+}
+
+// download waits for the work that writes r, which is not empty, and reads it.
+func (d *device) download(ctx context.Context, dst []byte, r region) error {
+	r.alloc.retain()
+	defer r.alloc.release()
+	a := r.access(false)
+	var few [4]use
+	writers := few[:0]
+	for _, u := range r.alloc.uses {
+		if u.conflicts(&a) && u.seq > u.q.clean {
+			writers = append(writers, u)
+		}
+	}
+	settle := func() error {
+		for _, u := range writers {
+			if err := u.q.sync(ctx, u.seq); err != nil {
+				return err
+			}
+		}
+		return d.usable()
+	}
+	// A small read follows its writer down the same stream, and so waits once.
+	var q *queue
+	if u := a.blocker(); u != nil && u.q.dev == d && !u.q.closed && r.Size <= smallCopy && r.bytes() == nil {
+		q = u.q
+	} else if err := settle(); err != nil {
+		return err
+	}
+	if host := r.bytes(); host != nil {
+		return d.hostCopy(dst, host)
+	}
+	if q == nil && d.reader == nil {
+		var err error
+		if d.reader, err = d.newQueue(d.info.Priority); err != nil {
+			return err
+		}
+	}
+	if q == nil {
+		q = d.reader
+	}
+	return firstError(q.download(ctx, dst, r), settle())
+}
+
+func (q *queue) download(ctx context.Context, dst []byte, r region) error {
+	q.retain()
+	defer q.release()
+	return q.dev.inPieces(ctx, q, r.Size, func(piece region, at int64) error {
+		if err := q.copy(ctx, piece, r.slice(at, piece.Size)); err != nil {
+			return err
+		}
+		if err := q.await(ctx, q.seq); err != nil {
+			return err
+		}
+		return q.dev.hostCopy(dst[at:at+piece.Size], piece.bytes())
+	})
+}
+
+// inPieces calls move, with the lock held, for each piece of size bytes, and
+// lends it that much of the staging ring. Large copies use several goroutines.
+func (d *device) inPieces(ctx context.Context, q *queue, size int64, move func(piece region, at int64) error) error {
+	one := func(at int64) error {
+		piece, err := d.allocate(ctx, q, &d.staging, min(size-at, stagingPiece), nil)
+		if err != nil {
+			return err
+		}
+		defer piece.release()
+		return move(piece.region(), at)
+	}
+	if size <= smallCopy {
+		return one(0)
+	}
+
+	var next int64
+	var failed error // the device's lock guards both
+	copier := func() {
+		for done := false; !done; {
+			var err error
+			select {
+			case d.transfer <- struct{}{}:
+			case <-ctx.Done():
+				err = base.FromContext(ctx)
+			}
+			token := err == nil
+			d.lock()
+			failed = firstError(failed, err, d.usable())
+			if at := next; failed == nil && at < size {
+				next += stagingPiece
+				err = one(at)
+				failed = firstError(failed, err)
+			}
+			done = failed != nil || next >= size
+			d.unlock()
+			if token {
+				<-d.transfer
+			}
+		}
+	}
+	d.leave()
+	var others sync.WaitGroup
+	for range min(int((size-1)/stagingPiece), min(max(goruntime.GOMAXPROCS(0), 2), mostCopiers)-1) {
+		others.Go(copier)
+	}
+	copier()
+	others.Wait()
+	closed := d.rejoin()
+	return firstError(failed, closed)
+}
+
+// zero clears a whole new allocation.
+func (q *queue) zero(ctx context.Context, r region) error {
+	if a, host := r.access(true), r.bytes(); host != nil && r.Size <= smallCopy && a.blocker() == nil {
+		clear(host)
+		return nil
+	}
+	// The allocation's padding takes the bytes that round the size up.
+	return q.fillWords(ctx, r.slice(0, base.AlignUp(r.Size, 4)), 0)
+}
+
+func (q *queue) fillWords(ctx context.Context, r region, word uint32) error {
+	w := q.dev.newWork(driver.OpFill)
+	defer q.dev.recycle(w)
+	w.Word = word
+	w.add(r, true)
+	return q.submit(ctx, w)
+}
+
+// fill repeats an element over r, which is aligned to it and not empty. Drivers
+// fill only whole words with one 32-bit value; the rest is copied.
+func (q *queue) fill(ctx context.Context, r region, element []byte) error {
+	q.retain()
+	r.alloc.retain()
+	defer q.release()
+	defer r.alloc.release()
+	upload := func(part region) error {
+		if part.Size == 0 {
+			return nil
+		}
+		return q.upload(ctx, part, bytes.Repeat(element, int(part.Size)/len(element)))
+	}
+	eight := bytes.Repeat(element, 8/len(element))
+	if !slices.Equal(eight[:4], eight[4:]) {
+		done := min(r.Size, smallCopy)
+		err := upload(r.slice(0, done))
+		for ; err == nil && done < r.Size; done *= 2 {
+			size := min(done, r.Size-done)
+			err = q.copy(ctx, r.slice(done, size), r.slice(0, size))
+		}
+		return err
+	}
+	head := min(base.AlignUp(r.Offset, 4)-r.Offset, r.Size)
+	body := (r.Size - head) / 4 * 4
+	err := upload(r.slice(0, head))
+	if err == nil && body > 0 {
+		err = q.fillWords(ctx, r.slice(head, body), binary.LittleEndian.Uint32(eight))
+	}
+	if err == nil {
+		err = upload(r.slice(head+body, r.Size-head-body))
+	}
+	return err
+}

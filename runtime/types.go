@@ -1,0 +1,91 @@
+package runtime
+
+import (
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+// The kinds of error, for errors.Is. Each one's text is its name in Lua.
+var (
+	ErrInvalidArgument    error = base.InvalidArgument
+	ErrFailedPrecondition error = base.FailedPrecondition
+	ErrOutOfMemory        error = base.OutOfMemory
+	ErrUnsupported        error = base.Unsupported
+	ErrUnavailable        error = base.Unavailable
+	ErrCompile            error = base.Compile
+	ErrKernelFault        error = base.KernelFault
+	ErrDeviceLost         error = base.DeviceLost
+	ErrTimeout            error = base.Timeout
+	ErrCanceled           error = base.Canceled
+)
+
+type (
+	// PhysicalID is a card's index in the machine; for NVIDIA cards, NVML's.
+	PhysicalID = base.PhysicalID
+	// PlatformID is a card's index among those that the environment lets through.
+	PlatformID = base.PlatformID
+	// VirtualID is the N of /device:GPU:N.
+	VirtualID = base.VirtualID
+	// DType is the type of a buffer's elements. Its String and Size methods give
+	// its name in Lua and its bytes.
+	DType = base.DType
+)
+
+// The element types.
+const (
+	I8   = base.I8
+	U8   = base.U8
+	I16  = base.I16
+	U16  = base.U16
+	I32  = base.I32
+	U32  = base.U32
+	I64  = base.I64
+	U64  = base.U64
+	F16  = base.F16
+	BF16 = base.BF16
+	F32  = base.F32
+	F64  = base.F64
+)
+
+// MemoryType says where memory lives. The empty one means MemoryDefault.
+type MemoryType string
+
+// The types of memory.
+const (
+	// MemoryDefault is the device's own.
+	MemoryDefault MemoryType = "default"
+	// MemoryP2P is the device's own, and other cards and back ends can import it.
+	MemoryP2P MemoryType = "p2p"
+	// MemoryHost is pinned host memory that kernels can also use. It does not
+	// count toward the device's limit.
+	MemoryHost MemoryType = "host"
+)
+
+var memoryTypes = [...]MemoryType{driver.Default: MemoryDefault, driver.P2P: MemoryP2P, driver.Host: MemoryHost}
+
+// kind resolves t among the kinds up to last.
+func (t MemoryType) kind(last driver.MemoryKind) (driver.MemoryKind, error) {
+	if t == "" {
+		return driver.Default, nil
+	}
+	var known []string
+	for kind, name := range memoryTypes[:last+1] {
+		if name == t {
+			return driver.MemoryKind(kind), nil
+		}
+		known = append(known, string(name))
+	}
+	return 0, base.Unknown("memory type", string(t), known)
+}
+
+func preconditionf(format string, args ...any) error {
+	return base.Errorf(base.FailedPrecondition, format, args...)
+}
+
+func unsupportedf(format string, args ...any) error {
+	return base.Errorf(base.Unsupported, format, args...)
+}
+
+func errFreed(what string) error { return preconditionf("the %s was freed", what) }
+
+func errNil(what string) error { return base.Invalidf("got nil, want a %s", what) }
