@@ -54,7 +54,9 @@ func walkUses(body []kernel.Stmt, visit func(v *kernel.Var, path []place)) {
 		for _, s := range list {
 			count++
 			path[len(path)-1].statement = count
-			mentions(s, func(v *kernel.Var) { visit(v, path) })
+			mention := func(v *kernel.Var) { visit(v, path) }
+			kernel.Results(s, mention)
+			kernel.Operands(s, func(e *kernel.Expr) { e.Reads(mention) })
 			switch s := s.(type) {
 			case *kernel.If:
 				walk(s.Then, path)
@@ -65,40 +67,4 @@ func walkUses(body []kernel.Stmt, visit func(v *kernel.Var, path []place)) {
 		}
 	}
 	walk(body, nil)
-}
-
-// mentions visits the variables of a statement, but not of those inside it.
-func mentions(s kernel.Stmt, visit func(*kernel.Var)) {
-	var written []*kernel.Var
-	var read []*kernel.Expr
-	switch s := s.(type) {
-	case *kernel.Assign:
-		written, read = []*kernel.Var{s.Dst}, []*kernel.Expr{s.Value}
-	case *kernel.Load:
-		written, read = s.Dst, []*kernel.Expr{s.Index}
-	case *kernel.Store:
-		read = append([]*kernel.Expr{s.Index}, s.Values...)
-	case *kernel.Atomic:
-		written, read = []*kernel.Var{s.Dst}, []*kernel.Expr{s.Index, s.Value, s.Compare}
-	case *kernel.Group:
-		written, read = []*kernel.Var{s.Dst}, []*kernel.Expr{s.Value}
-	case *kernel.If:
-		read = []*kernel.Expr{s.Cond}
-	}
-	for _, v := range written {
-		if v != nil {
-			visit(v)
-		}
-	}
-	for len(read) > 0 {
-		e := read[len(read)-1]
-		read = read[:len(read)-1]
-		if e == nil {
-			continue
-		}
-		if e.Op == kernel.Read {
-			visit(e.Var)
-		}
-		read = append(read, e.Args...)
-	}
 }

@@ -25,15 +25,11 @@ func node(op kernel.Op, t kernel.Type, args ...*kernel.Expr) *kernel.Expr {
 	return &kernel.Expr{Op: op, Type: t, Args: args}
 }
 
-func constant(t kernel.Type, v int32) *kernel.Expr {
-	return &kernel.Expr{Op: kernel.Const, Type: t, Bits: uint64(uint32(v))}
-}
+func constant(t kernel.Type, v int32) *kernel.Expr { return kernel.ConstInt(t, int64(v)) }
 
 func position(op kernel.Op, axis int) *kernel.Expr {
 	return &kernel.Expr{Op: op, Type: kernel.I32, N: axis}
 }
-
-func read(v *kernel.Var) *kernel.Expr { return &kernel.Expr{Op: kernel.Read, Type: v.Type, Var: v} }
 
 func mulAdd(a *kernel.Expr, n int, b *kernel.Expr) *kernel.Expr {
 	return node(kernel.Add, kernel.I32, node(kernel.Mul, kernel.I32, a, constant(kernel.I32, int32(n))), b)
@@ -49,11 +45,7 @@ type generator struct {
 
 func pick[T any](g *generator, items ...T) T { return items[g.IntN(len(items))] }
 
-func (g *generator) variable(t kernel.Type) *kernel.Var {
-	v := &kernel.Var{ID: len(g.k.Vars), Type: t}
-	g.k.Vars = append(g.k.Vars, v)
-	return v
-}
+func (g *generator) variable(t kernel.Type) *kernel.Var { return g.k.NewVar("", t) }
 
 func (g *generator) anyType() kernel.Type {
 	return pick(g, kernel.I32, kernel.I32, kernel.U32, kernel.Bool)
@@ -62,7 +54,7 @@ func (g *generator) anyType() kernel.Type {
 func (g *generator) leaf(t kernel.Type) *kernel.Expr {
 	if len(g.visible) > 0 {
 		if v := pick(g, g.visible...); v.Type == t && g.IntN(4) > 0 {
-			return read(v)
+			return v.Read()
 		}
 	}
 	switch {
@@ -116,10 +108,10 @@ func (g *generator) observe(e *kernel.Expr) []kernel.Stmt {
 	if e.Type == kernel.Bool {
 		e = node(kernel.Select, kernel.I32, e, constant(kernel.I32, 1), constant(kernel.I32, 2))
 	}
-	slot, old := kernel.Access{Memory: g.out, Index: mulAdd(read(g.own), slots, constant(kernel.I32, g.Int32N(slots)))}, g.variable(kernel.I32)
+	slot, old := kernel.Access{Memory: g.out, Index: mulAdd(g.own.Read(), slots, constant(kernel.I32, g.Int32N(slots)))}, g.variable(kernel.I32)
 	return []kernel.Stmt{
 		&kernel.Load{Access: slot, Dst: []*kernel.Var{old}},
-		&kernel.Store{Access: slot, Values: []*kernel.Expr{mulAdd(read(old), 31, node(kernel.Convert, kernel.I32, e))}},
+		&kernel.Store{Access: slot, Values: []*kernel.Expr{mulAdd(old.Read(), 31, node(kernel.Convert, kernel.I32, e))}},
 	}
 }
 
@@ -129,7 +121,7 @@ func (g *generator) list(depth int, inLoop bool) (body []kernel.Stmt) {
 		body = append(body, g.statement(depth, inLoop)...)
 	}
 	if len(g.visible) > 0 {
-		body = append(body, g.observe(read(pick(g, g.visible...)))...)
+		body = append(body, g.observe(pick(g, g.visible...).Read())...)
 	}
 	g.visible = g.visible[:outer]
 	switch choice := g.IntN(12); {
@@ -154,8 +146,8 @@ func (g *generator) statement(depth int, inLoop bool) []kernel.Stmt {
 		return []kernel.Stmt{
 			&kernel.Assign{Dst: left, Value: node(kernel.And, kernel.I32, g.expr(kernel.I32, 1), constant(kernel.I32, 3))},
 			&kernel.Loop{Body: append([]kernel.Stmt{
-				&kernel.If{Cond: node(kernel.Lt, kernel.Bool, read(left), constant(kernel.I32, 0)), Then: []kernel.Stmt{&kernel.Break{}}},
-				&kernel.Assign{Dst: left, Value: node(kernel.Sub, kernel.I32, read(left), constant(kernel.I32, 1))},
+				&kernel.If{Cond: node(kernel.Lt, kernel.Bool, left.Read(), constant(kernel.I32, 0)), Then: []kernel.Stmt{&kernel.Break{}}},
+				&kernel.Assign{Dst: left, Value: node(kernel.Sub, kernel.I32, left.Read(), constant(kernel.I32, 1))},
 			}, g.list(depth-1, true)...)},
 		}
 	case choice == 4:
