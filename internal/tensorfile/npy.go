@@ -128,15 +128,10 @@ func (a *npyArray) data() (io.ReadCloser, error) {
 	if a.bigEndian && width > 1 {
 		src = byElements(swapper{src, width}, src, a.size)
 	}
-	if !a.fortran {
-		return src, nil
+	if a.fortran {
+		src = byElements(newTransposer(src, width, a.shape), src, a.size)
 	}
-	defer src.Close()
-	columns := make([]byte, a.size)
-	if _, err := io.ReadFull(src, columns); err != nil {
-		return nil, unreadable(err)
-	}
-	return byElements(newTransposer(columns, width, a.shape), io.NopCloser(nil), a.size), nil
+	return src, nil
 }
 
 // npy writes a tensor as a .npy stream to dst, which is w or writes into it.

@@ -111,7 +111,10 @@ func (s swapper) Read(p []byte) (int, error) {
 }
 
 // transposer reads a column-major array, which is not empty, in row-major order.
+// It takes the array into memory at the first Read, so that a caller who has
+// no room for it on the device can still turn back.
 type transposer struct {
+	src            io.Reader
 	data           []byte
 	width          int
 	shape, strides []int // the strides in bytes
@@ -119,12 +122,11 @@ type transposer struct {
 	at, left       int   // its offset, and the bytes not yet read
 }
 
-func newTransposer(data []byte, width int, shape []int) *transposer {
-	t := &transposer{data: data, width: width, shape: shape, index: make([]int, len(shape)), left: len(data)}
-	stride := width
+func newTransposer(src io.Reader, width int, shape []int) *transposer {
+	t := &transposer{src: src, width: width, shape: shape, index: make([]int, len(shape)), left: width}
 	for _, n := range shape {
-		t.strides = append(t.strides, stride)
-		stride *= n
+		t.strides = append(t.strides, t.left)
+		t.left *= n
 	}
 	return t
 }
@@ -132,6 +134,13 @@ func newTransposer(data []byte, width int, shape []int) *transposer {
 func (t *transposer) Read(p []byte) (int, error) {
 	if t.left == 0 {
 		return 0, io.EOF
+	}
+	if t.data == nil {
+		data := make([]byte, t.left)
+		if _, err := io.ReadFull(t.src, data); err != nil {
+			return 0, unreadable(err)
+		}
+		t.data = data
 	}
 	n := min(len(p)/t.width*t.width, t.left)
 	for i := 0; i < n; i += t.width {

@@ -216,9 +216,19 @@ func TestFilesPast4GiBAreStreamed(t *testing.T) {
 	}
 }
 
-func TestFortranOrderHasALimit(t *testing.T) {
-	header := npyFile("{'descr': '|u1', 'fortran_order': True, 'shape': (32, 1073741824)}", nil)
-	file := &sparseFile{size: int64(len(header)) + 32<<30, pieces: map[int64][]byte{0: header}}
-	_, err := Read(file, file.size, NPY)
-	wantError(t, err, base.Unsupported, "got 32 GiB in Fortran order, want at most 16 GiB")
+func TestLargeArraysInFortranOrder(t *testing.T) {
+	open := func(gib int64) error {
+		header := npyFile(fmt.Sprintf("{'descr': '|u1', 'fortran_order': True, 'shape': (%d, 1073741824)}", gib), nil)
+		file := &sparseFile{size: int64(len(header)) + gib<<30, pieces: map[int64][]byte{0: header}}
+		tensors, err := Read(file, file.size, NPY)
+		if err == nil {
+			_, err = tensors[0].Open()
+		}
+		return err
+	}
+	var err error
+	if n := allocatedBy(func() { err = open(2) }); err != nil || n > 1<<20 {
+		t.Errorf("Open alone gave %v after allocating %d bytes", err, n)
+	}
+	wantError(t, open(32), base.Unsupported, "got 32 GiB in Fortran order, want at most 16 GiB")
 }

@@ -41,7 +41,7 @@ func Assign(cfg config.Config, platform []Card, other func(backend string) ([]Ca
 	}
 	l := layout{lists: map[string][]Card{platform[0].Backend: platform}, other: other}
 	if len(cfg.VirtualDevices) > 0 {
-		err = l.addListed(cfg, visible)
+		err = l.addListed(cfg.VirtualDevices, visible)
 	} else {
 		err = l.addEqual(cfg, visible)
 	}
@@ -122,11 +122,11 @@ func (l *layout) addEqual(cfg config.Config, visible []Card) error {
 }
 
 // addListed serves virtual_devices.
-func (l *layout) addListed(cfg config.Config, visible []Card) error {
-	for i, want := range cfg.VirtualDevices {
+func (l *layout) addListed(list []config.VirtualDevice, visible []Card) error {
+	for i, want := range list {
 		top, err := cardWithID(visible, want.PlatformID)
 		card := top
-		if err == nil && !cfg.Sanitize {
+		if err == nil {
 			card, err = l.through(want.Backend, top)
 		}
 		if err != nil {

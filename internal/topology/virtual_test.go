@@ -221,9 +221,6 @@ func TestCPUBesideGPUs(t *testing.T) {
 	cfg = config.Config{VirtualDevices: devices{{}, {Backend: base.CUDA, PlatformID: new(1)}, {Backend: base.Vulkan, PlatformID: new(2)}}}
 	r.want(t, cfg, placeOf, "cpu:0", "cuda:1", "vulkan:0")
 	r.wantCalls(t, "list cuda", "list vulkan", "free cpu:0", "free cuda:1")
-
-	cfg.Sanitize = true
-	r.want(t, cfg, placeOf, "cpu:0", "cpu:1", "cpu:2")
 }
 
 func FuzzVisibleDevices(f *testing.F) {
