@@ -5,16 +5,6 @@ import (
 	"github.com/gorun-gpu/gorun/internal/kernel"
 )
 
-// array is what one of the kernel's memories becomes: a Memory, or variables
-// when it is Private and every index is a constant.
-type array struct {
-	memory   *Memory
-	elements map[int]*variable
-	// indexed says that it must be in memory, and swapped that floats are added
-	// to it by compare-and-swap, so it holds their bits.
-	indexed, swapped bool
-}
-
 // place is where an access goes.
 type place struct {
 	memory *Memory
@@ -22,19 +12,17 @@ type place struct {
 	guard  *Value // nil when it needs no check
 }
 
-func (l *lowering) surveyArrays() {
+// findSwapped marks the memories whose floats are added by compare-and-swap. They
+// hold those floats' bits.
+func (l *lowering) findSwapped() {
 	kernel.Walk(l.source.Body, func(s kernel.Stmt) {
-		a, _ := accessOf(s)
-		if a == nil {
-			return
+		if a, ok := s.(*kernel.Atomic); ok && a.Memory.Elem == base.F32 && !l.AtomicF32 {
+			l.memory(a.Memory).Elem = base.U32
 		}
-		array := &l.arrays[a.Memory.ID]
-		if _, atomic := s.(*kernel.Atomic); atomic && a.Memory.Elem == base.F32 && !l.AtomicF32 {
-			array.swapped = true
-		}
-		array.indexed = array.indexed || a.Memory.Space != kernel.Private || a.Index.Op != kernel.Const || a.Checked
 	})
 }
+
+func (m *Memory) swapped() bool { return m.Source == base.F32 && m.Elem == base.U32 }
 
 func storage(t base.DType) base.DType {
 	if t == base.F32 || t == base.F64 {
@@ -60,31 +48,14 @@ func (l *lowering) buffersBefore(n int) (count int) {
 }
 
 func (l *lowering) memory(m *kernel.Memory) *Memory {
-	array := &l.arrays[m.ID]
-	if array.memory == nil {
-		array.memory = l.addMemory(Memory{Name: m.Name, Space: m.Space, Source: m.Elem, Len: m.Len})
+	if l.memories[m.ID] == nil {
+		made := Memory{Name: m.Name, Space: m.Space, Source: m.Elem, Len: m.Len}
 		if m.Space == kernel.Global {
-			array.memory.Binding = l.buffersBefore(m.Param)
-			array.memory.Address = l.program.Layout.Params[m.Param].Address
+			made.Binding, made.Address = l.buffersBefore(m.Param), l.program.Layout.Params[m.Param].Address
 		}
-		if array.swapped {
-			array.memory.Elem = base.U32
-		}
+		l.memories[m.ID] = l.addMemory(made)
 	}
-	return array.memory
-}
-
-// element returns the variable that stands for the i-th element of an access.
-func (l *lowering) element(a kernel.Access, i int) *variable {
-	array := &l.arrays[a.Memory.ID]
-	if array.elements == nil {
-		array.elements = map[int]*variable{}
-	}
-	i += int(a.Index.Bits)
-	if array.elements[i] == nil {
-		array.elements[i] = l.threadVariable(constant(kernel.Register(storage(a.Memory.Elem)), 0))
-	}
-	return array.elements[i]
+	return l.memories[m.ID]
 }
 
 func (l *lowering) length(m *kernel.Memory) *Value {
@@ -199,15 +170,7 @@ func (l *lowering) read(p place, count int) []*Value {
 func (l *lowering) write(p place, values ...*Value) { l.guarded(p, 0, &Inst{Op: Store, Args: values}) }
 
 func (l *lowering) load(s *kernel.Load) {
-	var stored []*Value
-	if l.arrays[s.Memory.ID].indexed {
-		stored = l.read(l.locate(s.Access, len(s.Dst)), len(s.Dst))
-	} else {
-		for i := range s.Dst {
-			stored = append(stored, l.get(l.element(s.Access, i)))
-		}
-	}
-	for i, v := range stored {
+	for i, v := range l.read(l.locate(s.Access, len(s.Dst)), len(s.Dst)) {
 		l.assign(s.Dst[i], l.widen(s.Memory.Elem, v))
 	}
 }
@@ -227,29 +190,20 @@ func (l *lowering) widen(t base.DType, stored *Value) *Value {
 }
 
 func (l *lowering) store(s *kernel.Store) {
-	array, size := l.arrays[s.Memory.ID], s.Memory.Elem.Size()
 	values := make([]*Value, len(s.Values))
 	for i, e := range s.Values {
-		v := l.expr(e)
-		switch {
+		switch v := l.expr(e); {
 		case s.Memory.Elem == base.F16:
-			v = l.packF16(v)
+			values[i] = l.packF16(v)
 		case s.Memory.Elem == base.BF16:
-			v = l.packBF16(v)
-		case array.swapped:
-			v = l.as(kernel.U32, v)
-		case size < 4 && !array.indexed:
-			v = l.and(v, word(1<<(8*size)-1))
+			values[i] = l.packBF16(v)
+		case l.memory(s.Memory).swapped():
+			values[i] = l.as(kernel.U32, v)
+		default:
+			values[i] = v
 		}
-		values[i] = v
 	}
-	if array.indexed {
-		l.write(l.locate(s.Access, len(values)), values...)
-		return
-	}
-	for i, v := range values {
-		l.set(l.element(s.Access, i), v)
-	}
+	l.write(l.locate(s.Access, len(values)), values...)
 }
 
 func (l *lowering) atomic(s *kernel.Atomic) {
@@ -259,7 +213,7 @@ func (l *lowering) atomic(s *kernel.Atomic) {
 	}
 	p := l.locate(s.Access, 1)
 	var old []*Value
-	if l.arrays[s.Memory.ID].swapped {
+	if p.memory.swapped() {
 		old = l.branch(p, 1, func(p place) []*Value { return []*Value{l.addBySwapping(p, args[0])} })
 	} else {
 		old = l.guarded(p, 1, &Inst{Op: Atomic, Type: kernel.Register(s.Memory.Elem), Combine: s.Op, Args: args})

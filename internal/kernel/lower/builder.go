@@ -167,12 +167,7 @@ func float(t kernel.Type, v float64) *Value {
 
 func (v *Value) is(bits uint64) bool { return v.Const && v.Bits == bits }
 
-func width(t kernel.Type) uint32 {
-	if t.Is64() {
-		return 64
-	}
-	return 32
-}
+func width(t kernel.Type) uint32 { return uint32(t.Width()) }
 
 func unsigned(t kernel.Type) kernel.Type {
 	if t.Is64() {

@@ -39,7 +39,7 @@ func (l *lowering) declareFaults() {
 	})
 	seen := make([]bool, len(l.source.Memories))
 	kernel.Walk(l.source.Body, func(s kernel.Stmt) {
-		if a, _ := accessOf(s); a != nil && a.Checked && !seen[a.Memory.ID] {
+		if a := kernel.Accessed(s); a != nil && a.Checked && !seen[a.Memory.ID] {
 			seen[a.Memory.ID] = true
 			f.checked = append(f.checked, a.Memory)
 		}

@@ -12,12 +12,12 @@ const maxValues = 1 << 20
 // lowering is the state of one call of Kernel.
 type lowering struct {
 	builder
-	source  *kernel.Kernel
-	program *Program
-	vars    []*variable
-	arrays  []array // by the ID of the kernel's Memory
-	faults  faults
-	scratch map[scratchKey]*Memory
+	source   *kernel.Kernel
+	program  *Program
+	vars     []*variable
+	memories []*Memory // by the ID of the kernel's Memory
+	faults   faults
+	scratch  map[scratchKey]*Memory
 	// half is the half of a double scratch memory that was last used.
 	half *variable
 	// mayFault says that a checked access may have run by now, and wrote that a
@@ -28,14 +28,14 @@ type lowering struct {
 // Kernel lowers a specialized kernel. It fails only when the result is too large.
 func Kernel(k *kernel.Kernel, o Options) (*Program, error) {
 	l := &lowering{
-		builder: builder{Options: o, memo: map[memoKey]*Value{}},
-		source:  k,
-		program: &Program{Layout: k.Layout(o.Addresses, false)},
-		arrays:  make([]array, len(k.Memories)),
-		scratch: map[scratchKey]*Memory{},
+		builder:  builder{Options: o, memo: map[memoKey]*Value{}},
+		source:   k,
+		program:  &Program{Layout: k.Layout(o.Addresses, false)},
+		memories: make([]*Memory, len(k.Memories)),
+		scratch:  map[scratchKey]*Memory{},
 	}
 	l.declareVariables()
-	l.surveyArrays()
+	l.findSwapped()
 	l.declareFaults()
 	l.statements(k.Body)
 	if !leaves(l.list) {
@@ -58,9 +58,7 @@ func leaves(list []*Inst) bool {
 func (l *lowering) declareVariables() {
 	sets := make([]int, len(l.source.Vars))
 	kernel.Walk(l.source.Body, func(s kernel.Stmt) {
-		for _, v := range assigned(s) {
-			sets[v.ID]++
-		}
+		kernel.Results(s, func(v *kernel.Var) { sets[v.ID]++ })
 	})
 	for _, v := range l.source.Vars {
 		made := l.declare(v.Type)
@@ -69,40 +67,12 @@ func (l *lowering) declareVariables() {
 	}
 }
 
-func assigned(s kernel.Stmt) []*kernel.Var {
-	switch s := s.(type) {
-	case *kernel.Assign:
-		return []*kernel.Var{s.Dst}
-	case *kernel.Load:
-		return s.Dst
-	case *kernel.Group:
-		return []*kernel.Var{s.Dst}
-	case *kernel.Atomic:
-		if s.Dst != nil {
-			return []*kernel.Var{s.Dst}
-		}
-	}
-	return nil
-}
-
-// accessOf returns a statement's access, if it has one, and whether that writes.
-func accessOf(s kernel.Stmt) (a *kernel.Access, writes bool) {
-	switch s := s.(type) {
-	case *kernel.Load:
-		return &s.Access, false
-	case *kernel.Store:
-		return &s.Access, true
-	case *kernel.Atomic:
-		return &s.Access, true
-	}
-	return nil, false
-}
-
 // notice records the effects of s that later statements must allow for.
 func (l *lowering) notice(s kernel.Stmt) {
-	if a, writes := accessOf(s); a != nil {
+	if a := kernel.Accessed(s); a != nil {
+		_, reads := s.(*kernel.Load)
 		l.mayFault = l.mayFault || a.Checked
-		l.wrote = l.wrote || writes && a.Memory.Space == kernel.Global
+		l.wrote = l.wrote || !reads && a.Memory.Space == kernel.Global
 	}
 }
 

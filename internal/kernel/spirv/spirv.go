@@ -14,7 +14,7 @@ type Target struct {
 	Version      int             // the newest SPIR-V that it takes, as 0x10500 for 1.5
 	Features     map[string]bool // by the names that scripts see
 	Capabilities []uint32        // that a module may declare
-	SubgroupSize int             // affects speed only
+	SubgroupSize int             // as the device reports it
 	PushBytes    int             // the limit on push constants
 }
 
@@ -57,7 +57,9 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 			base.Quote(k.Name), t.Version>>16, t.Version>>8&0xff)
 	}
 	options := lower.Options{AtomicF32: t.Features["atomic_f32"], LaneCount: t.SubgroupSize}
-	if t.Features["subgroups"] {
+	// Mesa 22's lavapipe, whose subgroups have up to 16 lanes, miscounts them unless
+	// each row of the group is a whole number of them.
+	if size := t.SubgroupSize; t.Features["subgroups"] && (size > 16 || size > 0 && k.Block[0]%size == 0) {
 		options.Lanes = lower.Subgroups
 	}
 	p, err := lower.Kernel(k, options)

@@ -1,0 +1,85 @@
+package ptx_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/kernel/front"
+	"github.com/gorun-gpu/gorun/internal/kernel/opt"
+	"github.com/gorun-gpu/gorun/internal/kernel/ptx"
+)
+
+// Package targets assembles and runs what Emit makes.
+
+func TestDialect(t *testing.T) {
+	for _, c := range []struct {
+		arch, version, scalars int
+		want                   string
+		overlaps               bool
+	}{
+		{52, 9020, 1, ".version 6.2\n.target sm_50", false},
+		{75, 13000, 1, ".version 6.2\n.target sm_70", false},
+		{89, 13000, 1, ".version 7.0\n.target sm_80", false},
+		{90, 11070, 1, ".version 7.0\n.target sm_80", false},
+		{90, 11080, 1, ".version 7.8\n.target sm_90", true},
+		{120, 13000, 508, ".version 7.8\n.target sm_90", true},
+		{120, 13000, 509, ".version 8.1\n.target sm_90", true},
+		{75, 12010, 509, ".version 8.1\n.target sm_70", false},
+		{61, 13000, 509, "4104 bytes, want at most 4096", false},
+		{37, 11040, 1, "sm_37 under CUDA 11.4, want at least sm_50", false},
+		{60, 9010, 1, "CUDA 9.2", false},
+	} {
+		k := &kernel.Kernel{Block: [3]int{1, 1, 1}}
+		for range c.scalars {
+			k.Params = append(k.Params, kernel.Param{Type: base.F64})
+		}
+		out, err := ptx.Emit(k, ptx.Target{Arch: c.arch, Version: c.version})
+		if err != nil {
+			if !errors.Is(err, base.Unsupported) || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("%+v: got %v", c, err)
+			}
+		} else if !strings.HasPrefix(out.Text, c.want) || out.Overlaps != c.overlaps || strings.Contains(out.Text, "griddepcontrol.wait") != c.overlaps ||
+			!strings.Contains(out.Text, fmt.Sprintf("args[%d]", k.Layout(true, false).Size)) {
+			t.Errorf("%+v: got %+v", c, out)
+		}
+	}
+}
+
+func emit(t *testing.T, signature, text string) *ptx.Output {
+	k, err := front.FromSource("k", text, signature, nil, front.Options{Intrinsics: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, err := ptx.Emit(opt.Specialize(k, [3]int{256, 1, 1}, false), ptx.Target{Arch: 90, Version: 13000})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+func TestChecksDoNotBranchBetweenAccesses(t *testing.T) {
+	text := emit(t, "f32[], const f32[], i32", `function(y, x, i)
+		local a, b, c, d = load4(x, i)
+		store4(y, i, a, b, c, d + x[2*i])
+	end`).Text
+	wait, first, last := strings.Index(text, "griddepcontrol.wait"), strings.Index(text, "ld.global.v4.f32"), strings.Index(text, "st.global.v4.f32")
+	if wait < 0 || first < wait || last < first || strings.Contains(text[:last], "bra") {
+		t.Errorf("want the wait, then vector accesses, and no branch until then:\n%s", text)
+	}
+}
+
+func TestSharedCountsScratch(t *testing.T) {
+	out := emit(t, "f32[], i32", `function(y, i)
+		local s = shared("f16", 1001)
+		s[i] = y[0]
+		barrier()
+		y[1] = group_sum(s[2*i])
+	end`)
+	if want := 2016 + 2*8*4; out.Shared != want {
+		t.Errorf("got %d bytes, want %d", out.Shared, want)
+	}
+}

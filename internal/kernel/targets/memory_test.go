@@ -1,0 +1,214 @@
+package targets
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
+
+func memoryTrials() []trial {
+	all := []trial{halfTrial(), aliasTrial(), publishTrial(), chainTrial(), floatAtomicTrial(), atomicTrial(base.I32), atomicTrial(base.U32)}
+	for _, t := range base.DTypes() {
+		all = append(all, elementTrial(t))
+	}
+	return all
+}
+
+// elementTrial passes each thread's eight elements through every space, by every
+// width of access.
+func elementTrial(t base.DType) trial {
+	const threads = 16
+	text := strings.ReplaceAll(`function(y, wide, x, k, last)
+		local s, p, me = shared("T", 128), array("T", 8), local_id()
+		local at = 8 * global_id()
+		local a, b, c, d = load4(x, at)
+		local e, f = load2(x, at + 4)
+		store4(s, 8*me, T(a), T(b), T(c), T(d))
+		store2(s, 8*me + 4, T(e), T(f))
+		s[8*me + 6], s[8*me + 7] = T(x[at + 6]), T(k)
+		barrier()
+		local other = 8 * (15 - me)
+		a, b, c, d = load4(s, other)
+		e, f = load2(s, other + 4)
+		store4(p, 0, T(a), T(b), T(c), T(d))
+		store2(p, 4, T(e), T(f))
+		for i = 6, last do p[i] = T(s[other + i]) end
+		a, b, c, d = load4(p, last - 7)
+		store4(y, at, T(a), T(b), T(c), T(d))
+		store2(y, at + 4, T(p[4]), T(p[5]))
+		for i = 6, last do y[at + i] = T(p[i]) end
+		wide[global_id()] = f32(a)
+	end`, "T", t.String())
+	return trial{lua("elements_"+t.String(), fmt.Sprintf("%s[], f32[], const %[1]s[], %[1]s, i32", t), text, threads), func(r *runner) {
+		value := func(i int) float64 {
+			if t.IsFloat() || t.IsSigned() {
+				return float64(i - 128)
+			}
+			return float64(i)
+		}
+		x, y, widened := fill(256, func(i int) uint64 { return number(t, value(i)) }), make(buffer, 256), make(buffer, 32)
+		r.run(2, y, widened, x, number(elements[kernel.Register(t)], value(3)), uint64(7))
+		from := func(i int) int { return i ^ 8*(threads-1) }
+		r.expect("y", y, func(i int) uint64 {
+			if i%8 == 7 {
+				return x[3]
+			}
+			return x[from(i)]
+		})
+		r.expect("wide", widened, func(i int) uint64 { return single(value(from(8 * i))) })
+	}}
+}
+
+// halfTrial widens every half, and rounds the floats at and beside each midpoint.
+func halfTrial() trial {
+	return trial{lua("halves", "f32[], f16[], bf16[], const f32[]", `function(wide, h, b, x)
+		local i = global_id()
+		wide[i] = h[i]
+		h[i], b[i] = x[2*i], x[2*i + 1]
+	end`, 256), func(r *runner) {
+		const n = 3 << 16
+		old := func(i int) uint16 { return uint16(i / 3) }
+		x := fill(2*n, func(at int) uint64 {
+			i := at / 2
+			if at%2 == 1 {
+				return uint64(old(i))<<16 + 0x7fff + uint64(i%3)
+			}
+			return single(float64(base.F16Value(old(i))+base.F16Value(old(i)+1))/2) + uint64(i%3) - 1
+		})
+		widened, h, b := make(buffer, n), fill(n, func(i int) uint64 { return uint64(old(i)) }), make(buffer, n)
+		r.run(n/256, widened, h, b, x)
+		value := func(bits uint64) float64 { return float64(math.Float32frombits(uint32(bits))) }
+		for i := range n {
+			for _, c := range [][2]float32{
+				{float32(value(widened[i])), base.F16Value(old(i))},
+				{base.F16Value(uint16(h[i])), base.F16Value(base.F16Bits(value(x[2*i])))},
+				{base.BF16Value(uint16(b[i])), base.BF16Value(base.BF16Bits(value(x[2*i+1])))},
+			} {
+				if math.Float32bits(c[0]) != math.Float32bits(c[1]) && (!math.IsNaN(float64(c[0])) || !math.IsNaN(float64(c[1]))) {
+					r.Fatalf("at the half %#x: got %v, want %v", old(i), c[0], c[1])
+				}
+			}
+		}
+	}}
+}
+
+// aliasTrial reads through a const parameter what it wrote through another.
+func aliasTrial() trial {
+	return trial{lua("alias", "i32[], const i32[], i32", `function(y, x, n)
+		local i = 4 * global_id()
+		for _ = 1, n do y[i] = x[i] + 1 end
+		local a, b, c, d = load4(x, i)
+		store4(y, i, a, a + b, a + c, a + d)
+		y[i] = x[i + 3] + x[i]
+	end`, 64), func(r *runner) {
+		y := fill(1024, func(i int) uint64 { return uint64(i) })
+		r.run(4, y, y, uint64(10))
+		r.expect("y", y, func(i int) uint64 {
+			a := i&^3 + 10
+			if i%4 == 0 {
+				return uint64(2*a + i + 3)
+			}
+			return uint64(a + i)
+		})
+	}}
+}
+
+// publishTrial passes values between threads through a buffer.
+func publishTrial() trial {
+	return trial{lua("publish", "i32[], const i32[], i32", `function(y, x, n)
+		local first, me = 256 * group_id(), local_id()
+		for _ = 1, n do
+			local v = x[first + (me + 37) % 256]
+			barrier()
+			y[first + me] = v + 1
+			barrier()
+		end
+	end`, 256), func(r *runner) {
+		y := fill(256*8, func(i int) uint64 { return uint64(i) })
+		r.run(8, y, y, uint64(20))
+		r.expect("y", y, func(i int) uint64 { return uint64(i&^255 + (i+20*37)%256 + 20) })
+	}}
+}
+
+// chainTrial has each launch depend on the one before, whichever groups end first.
+func chainTrial() trial {
+	return trial{lua("chain", "i32[], i32", `function(y, n)
+		if group_id() ~= group_count() - 1 then return end
+		local v = y[local_id()]
+		for i = 1, n do v = v * 3 + i end
+		y[local_id()] = v
+	end`, 32), func(r *runner) {
+		const launches, steps = 50, 500
+		y, want := make(buffer, 32), int32(0)
+		for i := range int32(launches * steps) {
+			want = want*3 + i%steps + 1
+		}
+		r.repeat = launches - 1
+		r.run(20, y, uint64(steps))
+		r.expect("y", y, func(int) uint64 { return uint64(want) })
+	}}
+}
+
+func atomicTrial(t base.DType) trial {
+	const threads = 100
+	text := strings.ReplaceAll(`function(total, seen, x)
+		local s, i = shared("T", 5), local_id()
+		if i < 5 then s[i] = total[i] end
+		barrier()
+		local function work(m, at)
+			seen[at + i] = atomic_add(m, 0, T(1))
+			atomic_min(m, 1, x[i])
+			atomic_max(m, 2, x[i])
+			seen[at + 100 + i] = atomic_exchange(m, 3, T(i + 1))
+			seen[at + 200 + i] = atomic_cas(m, 4, T(0), T(i + 1))
+		end
+		work(total, 0)
+		work(s, 300)
+		barrier()
+		if i < 5 then total[5 + i] = s[i] end
+	end`, "T", t.String())
+	return trial{lua("atomics_"+t.String(), fmt.Sprintf("%s[], %[1]s[], const %[1]s[]", t), text, threads), func(r *runner) {
+		x := fill(threads, func(i int) uint64 { return uint64(i - 50) })
+		totals, allSeen := buffer{0, 7, 7, 0, 0, 0, 0, 0, 0, 0}, make(buffer, 6*threads)
+		r.run(1, totals, allSeen, x)
+		least, most := x[0], x[threads-1]
+		if t == base.U32 {
+			least, most = 0, math.MaxUint32
+		}
+		for space := range 2 {
+			total, seen := totals[5*space:], allSeen[3*threads*space:]
+			r.expect("total", total[:3], func(i int) uint64 { return []uint64{threads, least, most}[i] })
+			inOrder := func(i int) uint64 { return uint64(i) }
+			r.expect("sums seen", slices.Sorted(slices.Values(seen[:threads])), inOrder)
+			r.expect("values exchanged", slices.Sorted(slices.Values(append(buffer{total[3]}, seen[threads:2*threads]...))), inOrder)
+			r.expect("values compared", seen[2*threads:3*threads], func(i int) uint64 {
+				if uint64(i+1) == total[4] {
+					return 0
+				}
+				return max(total[4], 1)
+			})
+		}
+	}}
+}
+
+func floatAtomicTrial() trial {
+	return trial{lua("atomics_f32", "f32[], f32[]", `function(total, seen)
+		local s = shared("f32", 4)
+		if local_id() == 0 then store4(s, 0, 0, 0, 0.25, 0) end
+		barrier()
+		atomic_add(s, 2, 0.5)
+		seen[global_id()] = atomic_add(total, 0, 1)
+		atomic_add(total, 2, 1)
+		barrier()
+		if local_id() == 0 then atomic_add(total, 1, s[2]) end
+	end`, 100), func(r *runner) {
+		total, seen := buffer{0, single(1), single(math.Inf(1))}, make(buffer, 400)
+		r.run(4, total, seen)
+		r.expect("total", total, func(i int) uint64 { return single([]float64{400, 202, math.Inf(1)}[i]) })
+		r.expect("sums seen", slices.Sorted(slices.Values(seen)), func(i int) uint64 { return single(float64(i)) })
+	}}
+}
