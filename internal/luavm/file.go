@@ -2,6 +2,7 @@ package luavm
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -25,6 +26,44 @@ type file struct {
 	close  func() error // nil for the standard streams
 	closed bool
 	buffer *bufio.Reader
+}
+
+// waiter reads from a terminal or a pipe, and gives up when the script's context
+// is done. The read itself cannot be stopped: what it gets is kept for the next.
+type waiter struct {
+	source io.Reader
+	state  *lua.Global
+	reply  chan error // of the read in progress, which owns data until it replies
+	data   []byte
+}
+
+func (w *waiter) Read(p []byte) (int, error) {
+	ctx := w.state.CurrentThread.Context()
+	if ctx == nil {
+		ctx = context.Background()
+	}
+	var err error
+	if w.reply == nil && len(w.data) == 0 {
+		w.reply, w.data = make(chan error, 1), make([]byte, len(p))
+		go func() {
+			n, err := w.source.Read(w.data)
+			w.data = w.data[:n]
+			w.reply <- err
+		}()
+	}
+	if w.reply != nil {
+		select {
+		case err = <-w.reply:
+			w.reply = nil
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	n := copy(p, w.data)
+	if w.data = w.data[n:]; len(w.data) > 0 {
+		err = nil // the source will say it again
+	}
+	return n, err
 }
 
 var errOutside = errors.New("refused: the path leads outside the script's files")

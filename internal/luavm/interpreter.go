@@ -127,6 +127,18 @@ frames:
 						continue
 					}
 				}
+			case lua.OP_GETGLOBAL:
+				if value := tableOf(cf.Fn.Env).named(k[i.Bx()]); value != nil {
+					r[a] = value
+					continue
+				}
+			case lua.OP_SELF:
+				if object, ok := r[i.B()].(*lua.LUserData); ok {
+					if value := method(object, operand(r, k, i.C())); value != nil {
+						r[a], r[a+1] = value, object
+						continue
+					}
+				}
 			case lua.OP_SETTABLE, lua.OP_SETTABLEKS:
 				if tb, ok := r[a].(*lua.LTable); ok && isNil(tb.Metatable) {
 					m.rawSet(t, tb, operand(r, k, i.B()), operand(r, k, i.C()))
@@ -196,6 +208,16 @@ frames:
 	}
 }
 
+// method finds a userdata's method if its __index is a table that has it.
+func method(object *lua.LUserData, name lua.LValue) lua.LValue {
+	if meta, ok := object.Metatable.(*lua.LTable); ok {
+		if methods, ok := tableOf(meta).strdict["__index"].(*lua.LTable); ok {
+			return tableOf(methods).named(name)
+		}
+	}
+	return nil
+}
+
 // callInstruction runs a Go function to its end, and only enters a Lua one.
 // A Go function in a tail call is called as any other, so that its errors have
 // their line; the RETURN that always follows passes on its results.
@@ -204,15 +226,16 @@ func (m *machine) callInstruction(t *thread, cf *frame, i compiler.Instruction, 
 	if i.B() != 0 {
 		t.reg.setTop(base + i.B())
 	}
-	m.tick(t)
 	if i.Op() == lua.OP_TAILCALL {
 		if !t.callable(base).IsG {
+			m.tick(t)
 			t.replace(cf, base)
 			return false
 		}
 		want = lua.MultRet
 	}
 	if !m.enter(t, base, want).Fn.IsG {
+		m.tick(t)
 		return false
 	}
 	if m.callGo(t, mayYield) {

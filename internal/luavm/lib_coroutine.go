@@ -86,6 +86,7 @@ func (c invocation) resume(co *thread, args []lua.LValue) (values []lua.LValue, 
 		return nil, lua.LString("cannot resume a coroutine that the host runs")
 	}
 	co.Parent, co.ctx, c.G.CurrentThread = c.state(), c.ctx, co.state()
+	co.mainLoop = c.m.loop // a host function's SetContext replaces it
 	yielded := false
 	failure, fatal := co.protect(func() { yielded = c.m.proceed(co, args) })
 	co.Parent, co.ctx, c.G.CurrentThread = nil, nil, c.state()

@@ -57,7 +57,7 @@ func (m *machine) finishIO(lib *lua.LTable) {
 
 func (m *machine) stdin() *file {
 	if m.standardInput == nil {
-		m.standardInput = &file{reader: m.options.Stdin}
+		m.standardInput = &file{reader: &waiter{source: m.options.Stdin, state: m.main.G}}
 	}
 	return m.standardInput
 }
@@ -169,7 +169,7 @@ func ioPopen(c invocation) int {
 		var output io.ReadCloser
 		command.Stdout = nil
 		output, err = command.StdoutPipe()
-		f.reader, pipe = output, output
+		f.reader, pipe = &waiter{source: output, state: c.G}, output
 	case "w":
 		var input io.WriteCloser
 		command.Stdin = nil

@@ -41,6 +41,8 @@ func (s *search) capture(i int) lua.LValue {
 		return lua.LString(s.Subject[s.start:s.end])
 	case i >= len(captures):
 		s.Host.Fail("invalid capture index")
+	case captures[i].Length == pattern.Unfinished:
+		s.Host.Fail("unfinished capture")
 	case captures[i].Length == pattern.Position:
 		return lua.LNumber(captures[i].Start + 1)
 	}

@@ -28,8 +28,10 @@ var stringFunctions = []entry{
 
 func (m *machine) finishString(lib *lua.LTable) {
 	lib.RawSetString("gfind", lib.RawGetString("gmatch"))
-	if m.main.metatable(lua.LString("")) == nil {
-		meta := newTable(0, 1)
+	// gopher-lua makes the library its own metatable.
+	if meta := m.main.metatable(lua.LString("")); meta == nil || meta == lib && lib.RawGetString("__index") == lib {
+		lib.RawSetString("__index", lua.LNil)
+		meta = newTable(0, 1)
 		meta.RawSetString("__index", lib)
 		m.main.globals().builtinMts[int(lua.LTString)] = meta
 	}

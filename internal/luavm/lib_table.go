@@ -2,6 +2,7 @@ package luavm
 
 import (
 	"slices"
+	"sort"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -112,12 +113,9 @@ func tableSort(c invocation) int {
 	}
 	length := tableOf(public).length()
 	items := slices.Clone(tableOf(public).array[:length])
-	slices.SortFunc(items, func(x, y lua.LValue) int {
+	sort.Slice(items, func(i, j int) bool {
 		c.m.tick(c.thread)
-		if less(x, y) {
-			return -1
-		}
-		return 0 // the sort asks only whether the result is negative
+		return less(items[i], items[j])
 	})
 	for i, item := range items {
 		c.setItem(public, i+1, item)

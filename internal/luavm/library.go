@@ -56,6 +56,9 @@ func (m *machine) openLibraries(fresh bool) {
 	}
 	for _, lib := range libraries() {
 		tb, isOpen := globals.RawGetString(lib.name).(*lua.LTable)
+		if lib.name == "_G" {
+			tb, isOpen = globals, true
+		}
 		if !isOpen && !fresh && lib.name != "bit" {
 			continue
 		}

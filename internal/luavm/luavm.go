@@ -75,7 +75,7 @@ func (m *machine) configure(options Options) {
 	if options.Stderr == nil {
 		options.Stderr = stderr
 	}
-	m.options = options
+	m.options, m.standardInput = options, nil
 }
 
 // FormatNumber writes x as tostring does.

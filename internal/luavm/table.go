@@ -50,6 +50,12 @@ func (tb *table) get(key lua.LValue) lua.LValue {
 	return value
 }
 
+// named takes a key that is a string, and returns Go's nil if it is absent.
+func (tb *table) named(key lua.LValue) lua.LValue {
+	name, _ := key.(lua.LString)
+	return tb.strdict[string(name)]
+}
+
 func (tb *table) item(i int) lua.LValue {
 	if i > 0 && i <= len(tb.array) {
 		return tb.array[i-1]

@@ -93,26 +93,12 @@ func (f *function) assign(targets, values []ast.Expr, line int) {
 	if len(targets) > maxRegisters {
 		fail(f.line, "an assignment has more than %d targets", maxRegisters)
 	}
-	var assigned []int
-	for _, target := range targets {
-		if register, ok := f.localRegister(target); ok {
-			assigned = append(assigned, register)
-		}
-	}
-	// hold keeps an operand from being changed by this very assignment.
-	hold := func(operand int) int {
-		if !slices.Contains(assigned, operand) {
-			return operand
-		}
-		f.emit(line, lua.OP_MOVE, f.reserve(1), operand, 0)
-		return f.free - 1
-	}
 	places := make([]place, len(targets))
 	for i, target := range targets {
 		places[i].expr = target
 		if index, ok := target.(*ast.AttrGetExpr); ok {
-			places[i].table = hold(f.register(index.Object))
-			places[i].key = hold(f.operand(index.Key))
+			places[i].table = f.hold(f.register(index.Object), targets[i+1:])
+			places[i].key = f.hold(f.operand(index.Key), targets[i+1:])
 		}
 	}
 	first := f.free
@@ -128,6 +114,17 @@ func (f *function) assign(targets, values []ast.Expr, line int) {
 	for i, p := range slices.Backward(places) {
 		f.store(p, first+i, line)
 	}
+}
+
+// hold copies an operand that is one of the locals that will be stored to first.
+func (f *function) hold(operand int, storedFirst []ast.Expr) int {
+	for _, target := range storedFirst {
+		if register, ok := f.localRegister(target); ok && register == operand {
+			f.emit(f.line, lua.OP_MOVE, f.reserve(1), operand, 0)
+			return f.free - 1
+		}
+	}
+	return operand
 }
 
 func (f *function) storeExpr(p place, value ast.Expr, line int) {

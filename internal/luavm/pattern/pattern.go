@@ -15,7 +15,8 @@ const (
 
 // The lengths of a Capture that is not a piece of text.
 const (
-	unfinished = -1
+	// Unfinished marks a capture that the pattern has not closed.
+	Unfinished = -1
 	// Position marks the capture "()".
 	Position = -2
 )
@@ -51,14 +52,7 @@ func (m *Matcher) At(start int) (end int, ok bool) {
 }
 
 // Captures returns those of the last match, valid until the next.
-func (m *Matcher) Captures() []Capture {
-	for _, c := range m.captures[:m.count] {
-		if c.Length == unfinished {
-			m.Host.Fail("unfinished capture")
-		}
-	}
-	return m.captures[:m.count]
-}
+func (m *Matcher) Captures() []Capture { return m.captures[:m.count] }
 
 // IsPlain reports whether a pattern can only match its own text.
 func IsPlain(pattern string) bool { return !strings.ContainsAny(pattern, "^$*+?.([%-") }
@@ -95,7 +89,7 @@ func (m *Matcher) item(s, p int) (int, int) {
 	case c == '(' && next == ')':
 		return m.open(s, p+2, Position), done
 	case c == '(':
-		return m.open(s, p+1, unfinished), done
+		return m.open(s, p+1, Unfinished), done
 	case c == ')':
 		return m.close(s, p+1), done
 	case c == '$' && p+1 == done:
@@ -178,7 +172,7 @@ func (m *Matcher) open(s, p, length int) int {
 
 func (m *Matcher) close(s, p int) int {
 	i := m.count - 1
-	for i >= 0 && m.captures[i].Length != unfinished {
+	for i >= 0 && m.captures[i].Length != Unfinished {
 		i--
 	}
 	if i < 0 {
@@ -187,14 +181,14 @@ func (m *Matcher) close(s, p int) int {
 	m.captures[i].Length = s - m.captures[i].Start
 	result := m.match(s, p)
 	if result == noMatch {
-		m.captures[i].Length = unfinished
+		m.captures[i].Length = Unfinished
 	}
 	return result
 }
 
 // again matches the text of capture i once more.
 func (m *Matcher) again(s, i int) int {
-	if i < 0 || i >= m.count || m.captures[i].Length == unfinished {
+	if i < 0 || i >= m.count || m.captures[i].Length == Unfinished {
 		m.Host.Fail("invalid capture index")
 	}
 	c := m.captures[i]

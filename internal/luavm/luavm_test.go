@@ -1,0 +1,212 @@
+package luavm
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+const swap = "local a, b = 1, 2; a, b = b, a; return a .. b"
+
+func writeFiles(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestLayoutIsGopherLuas(t *testing.T) {
+	if err := layoutError(); err != nil {
+		t.Fatal(err)
+	}
+	type moved struct {
+		array []lua.LValue
+		_     int
+		top   int
+	}
+	type retyped struct {
+		array []lua.LValue
+		sp    float64
+	}
+	for ours, theirs := range map[any]any{&registers{}: &moved{array: nil, top: 0}, &fixedFrames{}: &retyped{array: nil, sp: 0}, &frame{}: &upvalue{}} {
+		if compareLayout(reflect.TypeOf(ours), reflect.TypeOf(theirs), map[reflect.Type]bool{}) == nil {
+			t.Errorf("%T passes for %T", theirs, ours)
+		}
+	}
+}
+
+func TestRequireLooksInDirAlone(t *testing.T) {
+	root := t.TempDir()
+	t.Chdir(root)
+	dir := filepath.Join(root, "my scripts; é?")
+	writeFiles(t, root, map[string]string{"here.lua": "return 1"})
+	writeFiles(t, dir, map[string]string{
+		"lib/swap.lua": "\ufeff#!/usr/bin/env gorun\r\n" + swap, "pack/init.lua": "return ...", "broken.lua": "\nx = = 1",
+	})
+	host := lua.NewState()
+	Mend(host, Options{Dir: dir})
+	for _, L := range []*lua.LState{New(Options{Dir: dir}), host} {
+		expect(t, L, "return require 'lib.swap', require 'pack'", "21 pack")
+		expectError(t, L, "require 'here'", "no file '"+filepath.Join(dir, "here.lua")+"'")
+		expectError(t, L, "require 'broken'", "broken.lua:2: unexpected symbol near '='")
+		expect(t, L, "package.path = package.path .. ';./?.lua'; return require 'here'", "1")
+	}
+	expectError(t, New(Options{}), "require 'here'", "module 'here' not found")
+	expect(t, New(Options{Dir: "."}), "return require 'here'", "1")
+}
+
+func TestStreamsAreTheHosts(t *testing.T) {
+	var stdout, stderr strings.Builder
+	L := New(Options{Stdout: &stdout, Stderr: &stderr, Stdin: strings.NewReader("7 rest\nreturn 8")})
+	expect(t, L, `print(1 / 3, nil) io.write(1e15, "|") io.stdout:write("x") io.stderr:write("oops") os.execute("echo child")
+		return io.read("*n"), io.read(), dofile()`, "7  rest 8")
+	if stdout.String() != "0.33333333333333\tnil\n1e+15|xchild\n" || stderr.String() != "oops" {
+		t.Errorf("got %q and %q", stdout.String(), stderr.String())
+	}
+}
+
+func TestConfinedState(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	writeFiles(t, dir, map[string]string{"real.lua": "return 1"})
+	options := Options{Dir: "app", FS: fstest.MapFS{
+		"app/lib/swap.lua": {Data: []byte(swap)},
+		"app/data.txt":     {Data: []byte("one\ntwo\n")},
+		"common.lua":       {Data: []byte("error('here')")},
+	}}
+	host := lua.NewState()
+	Mend(host, options)
+	for _, L := range []*lua.LState{New(options), host} {
+		expect(t, L, "return require 'lib.swap', dofile 'lib/swap.lua', loadfile('./lib/swap.lua')()", "21 21 21")
+		expect(t, L, "local f = io.open('data.txt', 'rb') return f:read(), f:seek('set', 5), f:read('*a'), io.lines('data.txt')()", "one 5 wo\n one")
+		expect(t, L, "return io.read(), io.open('data.txt'):write('x')", "nil nil Bad file descriptor 9")
+		expect(t, L, "return io.open('real.lua')", "nil real.lua: No such file or directory 2")
+		expectError(t, L, "dofile '../common.lua'", "common.lua:1: here")
+		expectError(t, L, "package.path = [["+dir+"/?.lua]] require 'real'", "refused")
+		for _, refused := range []string{
+			"os.execute('true')", "os.exit()", "os.remove('real.lua')", "os.rename('real.lua', 'x')", "os.tmpname()",
+			"os.setenv('LUAVM_TEST', '1')", "io.popen('true')", "io.tmpfile()", "io.output('x')", "io.open('x', 'w')",
+			"io.open('x', 'a')", "io.open('data.txt', 'r+')", "assert(io.open('../../real.lua'))",
+			"dofile[[" + dir + "/real.lua]]", "io.lines('../..')", "io.input('../../real.lua')",
+		} {
+			expectError(t, L, refused, "refused")
+		}
+		expectError(t, L, "('x'):rep(2 ^ 28 + 1)", "the limit is 268435456")
+	}
+	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != "real.lua" {
+		t.Errorf("the directory now holds %v", left)
+	}
+}
+
+func TestEveryWayToGrowAStringIsLimited(t *testing.T) {
+	L := New(Options{FS: fstest.MapFS{"big": {Data: make([]byte, 1<<19)}}})
+	machineOf(L).maxString = 1 << 18
+	for _, grow := range []string{
+		"while true do s = s .. s end", "s:rep(3)", "('%s%s%s'):format(s, s, s)", "s:gsub('.', '%0%0%0')",
+		"('abc'):gsub('.', {a = s, b = s, c = s})", "table.concat{s, s, s}", "print(s, s, s)", "io.write(s, s, s)",
+		"os.date(('%c'):rep(2e4))", "io.open('big'):read('*a')", "io.lines('big')()",
+	} {
+		expectError(t, L, "local s = ('x'):rep(1e5); "+grow, "s.lua:1: resulting string too large")
+	}
+}
+
+func TestMendRespectsTheHost(t *testing.T) {
+	L := lua.NewState()
+	L.Register("print", func(L *lua.LState) int { L.Push(lua.LString("own")); return 1 })
+	L.PreloadModule("early", func(L *lua.LState) int { L.Push(lua.LString("early")); return 1 })
+	if err := L.DoString("os.execute, io, dofile = nil; package.path = package.path .. ';own/?.lua'"); err != nil {
+		t.Fatal(err)
+	}
+	Mend(L, Options{})
+	Mend(L, Options{})
+	L.PreloadModule("late", func(L *lua.LState) int { L.Push(lua.LString("late")); return 1 })
+	expect(t, L, "return print(), os.execute, io, dofile, package.path, require 'early', require 'late', bit.bor(1, 2), #package.loaders",
+		"own nil nil nil own/?.lua early late 3 2")
+	expect(t, L, "far = {[100000] = 'found'}", "")
+	if got := L.GetGlobal("far").(*lua.LTable).RawGetInt(100000); got != lua.LString("found") {
+		t.Errorf("the host reads %v", got)
+	}
+
+	bare := lua.NewState(lua.Options{SkipOpenLibs: true})
+	Mend(bare, Options{})
+	expect(t, bare, "return os, print, require, bit.bnot(0)", "nil nil nil -1")
+}
+
+// A host's DoString compiles with gopher-lua, and runs on either loop.
+func TestGopherLuasCodeRunsInAMendedState(t *testing.T) {
+	const source = `
+		local n, copy, proxy = 0, {}, setmetatable({}, {__newindex = function() end})
+		local function up(...) n = n + select("#", ...) return n end
+		pcall(error) up(1, 2)
+		for k, v in pairs{a = 1} do proxy[k] = v; copy[k] = v end
+		for i = 1, 3 do proxy[i] = i; copy[i] = n > 5 and 0 or i end
+		for w in ("x y"):gmatch("%a") do copy[#copy + 1] = w end
+		local co = coroutine.wrap(function(a) return up(coroutine.yield(a)) end)
+		result = table.concat({co(5), co(1, 1, 1), n, copy.a, loadstring("` + swap + `")(), unpack(copy)}, " ")
+		error("done")`
+	for _, withContext := range []bool{false, true} {
+		L := lua.NewState()
+		Mend(L, Options{})
+		if withContext {
+			L.SetContext(t.Context())
+		}
+		err := L.DoString(source)
+		if got := L.GetGlobal("result").String(); got != "5 5 5 1 21 1 2 3 x y" || !strings.HasPrefix(fmt.Sprint(err), "<string>:10: done") {
+			t.Errorf("context %v: got %q, %v", withContext, got, err)
+		}
+		expectUsable(t, L)
+	}
+}
+
+func TestHostsOwnCoroutine(t *testing.T) {
+	L := lua.NewState()
+	Mend(L, Options{})
+	fn, _ := Load(L, "s.lua", []byte("local ok = pcall(error) local got = coroutine.yield(ok) return got .. 'b'"))
+	co, _ := L.NewThread()
+	_, _, first := L.Resume(co, fn)
+	state, err, second := L.Resume(co, fn, lua.LString("a"))
+	if got := fmt.Sprint(first, second); state != lua.ResumeOK || got != "[false] [ab]" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestRandomIsPerState(t *testing.T) {
+	a, b := New(Options{}), New(Options{})
+	expect(t, a, "math.randomseed(5)", "")
+	expect(t, b, "math.randomseed(5)", "")
+	want, err := evaluate(a, "return math.random(), math.random(1e9)")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, b, "return math.random(), math.random(1e9)", want)
+}
+
+func TestTablesStaySmallAndReadableByTheHost(t *testing.T) {
+	L := New(Options{})
+	expect(t, L, `sparse, churned, reversed = {[6e7] = 1, x = 2}, {}, {}
+		for i = 1, 10000 do churned["k" .. i], churned["k" .. i - 1] = i, nil end
+		for i = 10000, 1, -1 do reversed[i] = i end`, "")
+	for name, entries := range map[string]int{"sparse": 2, "churned": 1, "reversed": 10000} {
+		tb, walked, visited := L.GetGlobal(name).(*lua.LTable), 0, 0
+		for key, _ := tb.Next(lua.LNil); key != lua.LNil && walked <= entries; key, _ = tb.Next(key) {
+			walked++
+		}
+		tb.ForEach(func(_, _ lua.LValue) { visited++ })
+		if slots := len(tableOf(tb).array) + len(tableOf(tb).k2i); walked != entries || visited != entries || slots > entries+32 {
+			t.Errorf("%s: walked %d and visited %d of %d, in %d slots", name, walked, visited, entries, slots)
+		}
+	}
+	if tb := L.GetGlobal("reversed").(*lua.LTable); tb.Len() != 10000 || tb.RawGetInt(9999) != lua.LNumber(9999) {
+		t.Errorf("the host reads length %d and item %v", tb.Len(), tb.RawGetInt(9999))
+	}
+}
