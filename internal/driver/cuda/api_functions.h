@@ -47,6 +47,7 @@
 	X(cuFuncSetAttribute, CUfunction, unsigned, int) \
 	X(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
 	  void **, void **) \
+	X(cuLaunchHostFunc, CUstream, void (*)(void *), void *) \
 	X(cuStreamCreateWithPriority, CUstream *, unsigned, int) \
 	X(cuStreamWaitEvent, CUstream, CUevent, unsigned) \
 	X(cuStreamBeginCapture_v2, CUstream, unsigned) \

@@ -201,9 +201,9 @@ typedef struct {
 	unsigned type;
 	unsigned char internal[92];
 	struct {
-		unsigned smCount;
-		unsigned char rest[44];
+		unsigned smCount, rest[2];
 	} sm;
+	unsigned char pad[36];
 } CUdevResource;
 
 #endif

@@ -121,6 +121,7 @@ typedef struct {
 	uint32_t node; // its place in a graph
 	uint8_t op;
 	bool overlaps;    // a launch that may start while the kernel before it ends
+	bool on_host;     // a copy with host memory at both ends
 	uintptr_t object; // the function, timer, graph or awaited stream
 	uintptr_t edits;  // the updates that a graph's run brings along
 	uint64_t value;   // a copy's or fill's bytes, a counter's value, or a run's turn
@@ -133,8 +134,8 @@ typedef struct {
 enum { GCU_MAX_ARGUMENTS = 32764 };
 
 // A gcu_progress is a stream's counter, with the error of a command that was
-// refused after gcu_submit had returned. Each such error is handed out once,
-// when the counter has passed the command.
+// refused after gcu_submit had returned. The error shows from when the counter
+// has passed the command until gcu_spin has returned it.
 typedef struct {
 	uint64_t counter;
 	CUresult error;

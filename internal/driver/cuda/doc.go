@@ -8,7 +8,7 @@
 // The Go half owns objects and words the errors. It encodes each command as
 // plain data for the C half, which gives it to the driver: on the caller's
 // thread when few are unfinished, and during a burst on the card's one worker
-// thread. If the driver refuses a command there, the command is skipped, and
-// its error comes once from the Wait or Completed that first sees the stream's
-// counter pass it.
+// thread. If the driver refuses a command there, the command is skipped. Once
+// the stream's counter has passed it, Completed returns its error until a Wait
+// has done so.
 package cuda

@@ -55,6 +55,7 @@ func (e *encoder) add(c *driver.Command, node int) error {
 		out, _ := e.begin(C.GCU_COPY, node, 0)
 		out.address[0], out.address[1] = address(c.Buffers[0]), address(c.Buffers[1])
 		out.value = C.uint64_t(c.Buffers[0].Size)
+		out.on_host = c.Buffers[0].Memory.Bytes() != nil && c.Buffers[1].Memory.Bytes() != nil
 	case driver.OpFill:
 		out, _ := e.begin(C.GCU_FILL, node, 0)
 		out.address[0], out.value, out.word = address(c.Buffers[0]), C.uint64_t(c.Buffers[0].Size), C.uint32_t(c.Word)

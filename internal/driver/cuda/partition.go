@@ -15,9 +15,9 @@ import (
 // split is a card's division into green contexts. Two divisions would overlap,
 // so a card has one at a time, which lasts until its last user closes.
 type split struct {
-	counts []int // groups in each part
-	parts  []*partition
-	users  int
+	units []int // of each part
+	parts []*partition
+	users int
 }
 
 type partition struct {
@@ -34,81 +34,116 @@ func (d *device) Partition(shares []float64) ([]driver.Partition, error) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	groups, err := d.smallestGroups()
-	if err != nil {
-		return nil, err
-	}
-	counts, err := allot(shares, d.info.Units, int(groups[0].sm.smCount), len(groups))
+	plan, err := d.plan(shares)
 	if err != nil {
 		return nil, err
 	}
 	if d.split == nil {
-		if d.split, err = d.newSplit(groups, counts); err != nil {
+		if d.split, err = d.newSplit(plan); err != nil {
 			return nil, err
 		}
 	}
-	if !slices.Equal(d.split.counts, counts) {
+	if !slices.Equal(d.split.units, plan.units) {
 		return nil, base.Errorf(base.Unsupported, "got the shares %v, but an open runtime has split %s into %v multiprocessors; "+
-			"ask for the same shares, or close it first", shares, d.info.Name, d.split.units())
+			"ask for the same shares, or close it first", shares, d.info.Name, d.split.units)
 	}
 	if !d.partitioned {
 		d.partitioned = true
 		d.split.users++
 	}
-	parts := make([]driver.Partition, len(counts))
+	parts := make([]driver.Partition, len(shares))
 	for i, p := range d.split.parts {
 		parts[i] = p
 	}
 	return parts, nil
 }
 
-// smallestGroups divides the multiprocessors as finely as the card allows.
-func (c *card) smallestGroups() ([]C.CUdevResource, error) {
+// splitPlan gives each part its multiprocessors, as a run of equal groups.
+type splitPlan struct {
+	groups []C.CUdevResource
+	units  []int
+}
+
+func (p splitPlan) groupSize() int { return int(p.groups[0].sm.smCount) }
+
+func (p splitPlan) capacity() int { return len(p.groups) * p.groupSize() }
+
+// divide returns as many groups of at least size multiprocessors as the card has.
+func (c *card) divide(size int) (splitPlan, error) {
 	groups := make([]C.CUdevResource, c.info.Units)
 	count := C.uint(len(groups))
-	code := C.gcu_split(c.handle, 1, &groups[0], &count)
+	code := C.gcu_split(c.handle, C.uint(size), &groups[0], &count)
 	if code == C.CUDA_SUCCESS && count == 0 {
 		code = C.CUDA_ERROR_NOT_SUPPORTED
 	}
 	if code != C.CUDA_SUCCESS {
-		return nil, c.failAs(base.Unsupported, code, "splitting the multiprocessors of %s", c.info.Name)
+		return splitPlan{}, c.failAs(base.Unsupported, code, "splitting the multiprocessors of %s", c.info.Name)
 	}
-	return groups[:count], nil
+	return splitPlan{groups: groups[:count]}, nil
 }
 
-// allot says how many of the available groups of size multiprocessors each
-// share of units gets. It rounds down, and equal shares get equal counts.
-func allot(shares []float64, units, size, available int) ([]int, error) {
+// plan prefers the largest groups that serve, because small ones can leave more
+// unused: 132 multiprocessors make 8 groups of 16, but only 15 of 8.
+func (c *card) plan(shares []float64) (splitPlan, error) {
+	fine, err := c.divide(1)
+	if err != nil {
+		return fine, err
+	}
+	wanted, err := allot(shares, c.info.Units, fine.groupSize(), c.info.Units)
+	if err != nil {
+		return fine, err
+	}
+	size, total := 0, 0
+	for _, units := range wanted {
+		size, total = gcd(size, units), total+units
+	}
+	if coarse, err := c.divide(size); err == nil && coarse.groupSize() == size && coarse.capacity() >= total {
+		coarse.units = wanted
+		return coarse, nil
+	}
+	fine.units, err = allot(shares, c.info.Units, fine.groupSize(), fine.capacity())
+	return fine, err
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+// allot rounds each share of the card's units down to a multiple of size. While
+// they add up to more than capacity the largest yield, equal ones together.
+func allot(shares []float64, units, size, capacity int) ([]int, error) {
 	const slack = 1e-6 // a share such as 1/3 is not exact
-	counts, total := make([]int, len(shares)), 0
+	parts, total := make([]int, len(shares)), 0
 	for i, share := range shares {
-		counts[i] = int(share*float64(units)/float64(size) + slack)
-		if counts[i] == 0 {
+		parts[i] = int(share*float64(units)+slack) / size * size
+		if parts[i] == 0 {
 			return nil, base.Errorf(base.Unsupported, "got a share of %.4g of %d multiprocessors, but the smallest partition has %d, a share of %.4g",
 				share, units, size, float64(size)/float64(units))
 		}
-		total += counts[i]
+		total += parts[i]
 	}
-	// Not every multiprocessor is in a group, so the largest parts may have to yield.
-	for total > available {
-		largest := slices.Max(counts)
-		if largest == 1 {
-			return nil, base.Errorf(base.Unsupported, "got %d shares, but the card has room for %d partitions", len(shares), available)
+	for total > capacity {
+		largest := slices.Max(parts)
+		if largest == size {
+			return nil, base.Errorf(base.Unsupported, "got %d shares, but the card has room for %d partitions", len(shares), capacity/size)
 		}
-		for i := range counts {
-			if counts[i] == largest {
-				counts[i]--
-				total--
+		for i := range parts {
+			if parts[i] == largest {
+				parts[i] -= size
+				total -= size
 			}
 		}
 	}
-	return counts, nil
+	return parts, nil
 }
 
-func (c *card) newSplit(groups []C.CUdevResource, counts []int) (*split, error) {
-	s := &split{counts: counts}
-	for _, count := range counts {
-		units := count * int(groups[0].sm.smCount)
+func (c *card) newSplit(plan splitPlan) (*split, error) {
+	s, groups := &split{units: plan.units}, plan.groups
+	for _, units := range plan.units {
+		count := units / plan.groupSize()
 		var lane *C.gcu_lane
 		if code := C.gcu_partition_new(c.handle, &groups[0], C.uint(count), &lane); code != C.CUDA_SUCCESS {
 			s.free()
@@ -118,14 +153,6 @@ func (c *card) newSplit(groups []C.CUdevResource, counts []int) (*split, error) 
 		groups = groups[count:]
 	}
 	return s, nil
-}
-
-func (s *split) units() []int {
-	units := make([]int, len(s.parts))
-	for i, p := range s.parts {
-		units[i] = p.units
-	}
-	return units
 }
 
 func (s *split) free() {

@@ -190,7 +190,7 @@ struct gcu_stream {
 
 	gcu_counter counter;
 	// refused is the position of a queued command that failed, or 0. The issuer
-	// writes refusal before it, and the poll that clears it holds refusal_lock.
+	// writes refusal before it, and whoever reads or clears it holds refusal_lock.
 	_Atomic uint64_t refused;
 	gcu_progress refusal;
 	pthread_mutex_t refusal_lock;

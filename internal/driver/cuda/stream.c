@@ -59,12 +59,32 @@ static CUresult launch(gcu_stream *s, const gcu_command *c) {
 	return gcu.cuLaunchKernelEx(&config, function, NULL, extra);
 }
 
+static void copy_and_free(void *command) {
+	gcu_command *c = command;
+	memcpy((void *)(uintptr_t)c->address[0], (void *)(uintptr_t)c->address[1], c->value);
+	free(c);
+}
+
+// copy_on_host leaves the copy to the driver's callback thread, because the
+// driver's own copy between host buffers waits for the stream. Pinned memory has
+// one address for the host and the card.
+static CUresult copy_on_host(gcu_stream *s, const gcu_command *c) {
+	gcu_command *kept = malloc(sizeof *kept);
+	if (!kept)
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	*kept = *c;
+	CUresult result = gcu.cuLaunchHostFunc(s->handle, copy_and_free, kept);
+	if (result != CUDA_SUCCESS)
+		free(kept);
+	return result;
+}
+
 static CUresult call_driver(gcu_stream *s, const gcu_command *c) {
 	switch (c->op) {
 	case GCU_LAUNCH:
 		return launch(s, c);
 	case GCU_COPY:
-		return gcu.cuMemcpyAsync(c->address[0], c->address[1], c->value, s->handle);
+		return c->on_host ? copy_on_host(s, c) : gcu.cuMemcpyAsync(c->address[0], c->address[1], c->value, s->handle);
 	case GCU_FILL:
 		return gcu.cuMemsetD32Async(c->address[0], c->word, c->value / 4, s->handle);
 	case GCU_TIMESTAMP:
@@ -141,7 +161,7 @@ CUresult gcu_submit(gcu_stream *s, gcu_command *c) {
 	return CUDA_SUCCESS;
 }
 
-// refuse keeps the error of a queued command for gcu_poll. A signal or an await
+// refuse keeps the error of a queued command for report. A signal or an await
 // that is dropped leaves no way to tell what has run, which loses the card.
 static void refuse(gcu_stream *s, const gcu_command *c, CUresult error) {
 	if (c->op == GCU_SIGNAL || c->op == GCU_AWAIT) {
@@ -208,7 +228,7 @@ bool gcu_stream_drain(gcu_stream *s) {
 	return count > 0;
 }
 
-static gcu_progress report(gcu_stream *s) {
+static gcu_progress report(gcu_stream *s, bool forget) {
 	uint64_t counter = atomic_load(&s->counter.reached);
 	gcu_progress progress = {.error = gcu_lost(s->card)};
 	if (!progress.error && atomic_load(&s->refused)) {
@@ -216,7 +236,8 @@ static gcu_progress report(gcu_stream *s) {
 		uint64_t position = atomic_load(&s->refused);
 		if (position && position <= atomic_load(&s->counter.finished)) {
 			progress = s->refusal;
-			atomic_store(&s->refused, 0);
+			if (forget)
+				atomic_store(&s->refused, 0);
 		}
 		pthread_mutex_unlock(&s->refusal_lock);
 	}
@@ -226,7 +247,7 @@ static gcu_progress report(gcu_stream *s) {
 
 gcu_progress gcu_poll(gcu_stream *s) {
 	update_counter(s);
-	return report(s);
+	return report(s, false);
 }
 
 gcu_progress gcu_spin(gcu_stream *s, uint64_t value, int64_t nanoseconds) {
@@ -243,7 +264,7 @@ gcu_progress gcu_spin(gcu_stream *s, uint64_t value, int64_t nanoseconds) {
 			break;
 		gcu_relax();
 	}
-	return report(s);
+	return report(s, true);
 }
 
 void gcu_stream_close(gcu_stream *s) {

@@ -1,0 +1,71 @@
+// A stand-in for libcuda, for faults and for machines that we lack. It has three
+// cards: 0 and 1 are peers, and 2 is a MIG instance. Copies and fills happen at
+// once, and kernels do nothing. FAKE_INIT is what cuInit returns.
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../api_types.h"
+
+// A launch with this much shared memory fails, and one with a byte more loses the card.
+enum { REFUSED_SHARED = 1000 };
+
+CUresult cuInit(unsigned flags) { return getenv("FAKE_INIT") ? atoi(getenv("FAKE_INIT")) : 0; }
+CUresult cuDriverGetVersion(int *version) { return *version = 11040, 0; }
+CUresult cuGetErrorName(CUresult code, const char **name) { return CUDA_ERROR_INVALID_VALUE; }
+CUresult cuDeviceGetCount(int *count) { return *count = 3, 0; }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = ordinal, 0; }
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return strcpy(name, "Fake"), 0; }
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { return memset(uuid, 0xa0 + device, sizeof *uuid), 0; }
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) { return cuDeviceGetUuid(uuid, device == 2 ? 15 : device); }
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) { return *can = device + peer == 1, 0; }
+
+CUresult cuDeviceGetAttribute(int *value, unsigned attribute, CUdevice device) {
+	*value = attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK ? 48 << 10 : device != 2;
+	return 0;
+}
+
+CUresult cuMemAlloc_v2(void **address, size_t size) { return (*address = malloc(size)) ? 0 : CUDA_ERROR_OUT_OF_MEMORY; }
+CUresult cuMemFree_v2(void *address) { return free(address), 0; }
+CUresult cuMemHostAlloc(void **host, size_t size, unsigned flags) { return cuMemAlloc_v2(host, size); }
+CUresult cuMemHostGetDevicePointer_v2(void **address, void *host, unsigned flags) { return *address = host, 0; }
+CUresult cuMemFreeHost(void *host) { return cuMemFree_v2(host); }
+CUresult cuMemGetAllocationGranularity(size_t *page, void *properties, unsigned option) { return *page = 4096, 0; }
+
+CUresult cuMemExportToShareableHandle(int *fd, CUmemGenericAllocationHandle allocation, unsigned type, long flags) {
+	return *fd = dup(STDERR_FILENO), 0;
+}
+
+CUresult cuMemcpyAsync(void *to, void *from, size_t size, CUstream stream) { return memcpy(to, from, size), 0; }
+
+CUresult cuLaunchHostFunc(CUstream stream, void (*call)(void *), void *data) { return call(data), 0; }
+
+CUresult cuMemsetD32Async(unsigned *to, unsigned word, size_t count, CUstream stream) {
+	while (count--)
+		*to++ = word;
+	return 0;
+}
+
+CUresult cuLaunchKernel(CUfunction f, int gx, int gy, int gz, int bx, int by, int bz, int shared) {
+	if (shared == REFUSED_SHARED + 1)
+		return CUDA_ERROR_ILLEGAL_ADDRESS;
+	return shared == REFUSED_SHARED ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES : 0;
+}
+
+// A graph holds one fill. Like the driver, it refuses a patch that changes the size.
+typedef CUDA_MEMSET_NODE_PARAMS fill;
+
+CUresult cuGraphCreate(fill **graph, unsigned flags) { return *graph = calloc(1, sizeof(fill)), 0; }
+CUresult cuGraphDestroy(fill *graph) { return free(graph), 0; }
+CUresult cuGraphExecDestroy(fill *graph) { return free(graph), 0; }
+CUresult cuGraphAddMemsetNode(void *node, fill *graph, void *after, size_t n, fill *p) { return *graph = *p, 0; }
+CUresult cuGraphLaunch(fill *g, CUstream stream) { return cuMemsetD32Async((unsigned *)g->dst, g->value, g->width, stream); }
+
+CUresult cuGraphInstantiateWithFlags(fill **executable, fill *graph, long flags) {
+	cuGraphCreate(executable, 0);
+	return **executable = *graph, 0;
+}
+
+CUresult cuGraphExecMemsetNodeSetParams(fill *executable, void *node, fill *p) {
+	return p->width == executable->width ? (*executable = *p, 0) : CUDA_ERROR_INVALID_VALUE;
+}
