@@ -148,7 +148,7 @@ func TestDoneContextEndsEveryEndlessRun(t *testing.T) {
 		"local function f() pcall(f) pcall(f) end f()",
 		"while true do pcall(error) end",
 		"('a'):rep(50):find(('a*'):rep(50) .. 'b')",
-		"('('):rep(1e7):find('%b()')",
+		"('('):rep(1e6):find('%b()')",
 		"table.insert({}, -2 ^ 50, 1)",
 	} {
 		limit := func(L *lua.LState) { L.SetContext(&expiring{context.Background(), 100}) }

@@ -6,20 +6,14 @@ import "math"
 // with the subtraction, which would change the result on some processors.
 func Mod(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }
 
-// Log10 is math.Log10, but exact at the powers of ten.
-func Log10(x float64) float64 {
-	log := math.Log10(x)
-	if whole := math.Round(log); math.Abs(whole) <= 308 && math.Pow10(int(whole)) == x {
-		return whole
-	}
-	return log
-}
-
 // Pow is the ^ operator, rounded once. math.Pow rounds at each of its many
 // multiplications, so that 10^308 is not 1e308.
 func Pow(x, y float64) float64 {
 	if y == 2 {
 		return x * x
+	}
+	if 0 < x && x < smallestNormal && math.Abs(y) < 2 && y != 1 {
+		return Pow(x*subnormalScale, y) * Pow(1/subnormalScale, y)
 	}
 	rough := math.Pow(x, y)
 	size := math.Abs(x)
@@ -37,7 +31,7 @@ func Pow(x, y float64) float64 {
 }
 
 // isModerate reports whether x is a positive, normal, finite number.
-func isModerate(x float64) bool { return 0x1p-1022 <= x && x <= math.MaxFloat64 }
+func isModerate(x float64) bool { return smallestNormal <= x && x <= math.MaxFloat64 }
 
 // wide is a number of about 106 bits: the sum of two floats.
 type wide struct{ high, low float64 }
