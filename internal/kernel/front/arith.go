@@ -223,9 +223,12 @@ func bitwise(op kernel.Op) func(*compiler, call) []value {
 				result = c.node(whole(map[kernel.Op]int64{kernel.And: x & y, kernel.Or: x | y, kernel.Xor: x ^ y}[op]))
 				continue
 			}
-			result = c.hold("t", c.bitOperation(func(t kernel.Type) *kernel.Expr {
+			if i > 0 {
+				a = c.hold("t", a) // so that many operands make no deep tree
+			}
+			result = c.bitOperation(func(t kernel.Type) *kernel.Expr {
 				return kernel.Apply(op, c.emitBits(a, t), c.emitBits(b, t))
-			}, a, b))
+			}, a, b)
 		}
 		return result.lowered()
 	}

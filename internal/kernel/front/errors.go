@@ -3,6 +3,7 @@ package front
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/luavm"
+	syntax "github.com/gorun-gpu/gorun/internal/luavm/compiler"
 )
 
 // place is a piece of syntax within one inlined call.
@@ -39,12 +41,16 @@ func (p place) failf(format string, args ...any) {
 func (p place) source() *luavm.Source { return p.frame.fn.root.Source }
 
 // report writes the message, the source line with a caret, and the calls that
-// led there.
-func (f *failure) report() error {
+// led there. The source may start with hidden, which the user did not write.
+func (f *failure) report(hidden string) error {
 	const mostCalls = 8
 	var b strings.Builder
 	line, column := locate(f.frame.fn.root, f.syntax)
-	fmt.Fprintf(&b, "%s:%d: %s\n%s", f.source().Name, line, f.message, excerpt(f.source().Line(line), column))
+	text := f.source().Line(line)
+	if rest, ok := strings.CutPrefix(text, hidden); ok && line == 1 {
+		text, column = rest, column-len(hidden)
+	}
+	fmt.Fprintf(&b, "%s:%d: %s\n%s", f.source().Name, line, f.message, excerpt(text, column))
 	for n, fr := 0, f.frame; fr.caller.frame != nil; n, fr = n+1, fr.caller.frame {
 		if n == mostCalls {
 			b.WriteString("\n  ...")
@@ -80,76 +86,64 @@ func excerpt(text string, column int) string {
 // tree has only lines, so the source is parsed again with one token on each line,
 // and target's twin in that tree names its token.
 func locate(root *luavm.Function, target ast.PositionHolder) (line, column int) {
-	tokens, spread := oneTokenALine(root.Source.Text)
-	chunk, _ := parse.Parse(strings.NewReader(spread), "")
+	starts, spread := oneTokenALine(tokenize(root.Source.Text))
+	var all []ast.PositionHolder
+	if proto, err := syntax.Compile("", "", spread); err == nil {
+		all = flatten(syntax.InfoOf(proto).Expr.Stmts)
+	}
 	want := flatten(root.Expr)
-	all := flatten(chunk)
-	for i, n := range all {
-		if _, ok := n.(*ast.FunctionExpr); !ok || !sameTree(want, all[i:], tokens) {
-			continue
-		}
-		for j := range want {
-			if want[j] == target {
-				pos := tokens[max(firstToken(all[i+j]), 0)].Pos
-				return pos.Line, pos.Column - 1
-			}
+	offset := slices.Index(want, target)
+	for i, n := range all[:max(0, len(all)-len(want)+1)] {
+		if _, ok := n.(*ast.FunctionExpr); ok && offset >= 0 && starts[n.Line()-1].Line == root.Expr.Line() &&
+			slices.EqualFunc(want, all[i:i+len(want)], sameSyntax) {
+			pos := starts[all[i+offset].Line()-1]
+			return pos.Line, pos.Column - 1
 		}
 	}
 	text := root.Source.Line(target.Line())
 	return target.Line(), len(text) - len(strings.TrimLeft(text, " \t"))
 }
 
-// firstToken allows for unary operators, which have their operand's position.
-func firstToken(n ast.PositionHolder) int {
-	switch n.(type) {
-	case *ast.UnaryMinusOpExpr, *ast.UnaryNotOpExpr, *ast.UnaryLenOpExpr:
-		return n.Line() - 2
-	default:
-		return n.Line() - 1
-	}
-}
-
-// oneTokenALine rewrites text so that line n holds tokens[n-1].
-func oneTokenALine(text string) (tokens []ast.Token, spread string) {
-	text = strings.TrimPrefix(text, "\ufeff")
+func tokenize(text string) (tokens []ast.Token) {
 	if strings.HasPrefix(text, "#") {
 		text = "--" + text
 	}
-	var b strings.Builder
 	scanner := parse.NewScanner(strings.NewReader(text), "")
 	for {
 		t, err := scanner.Scan(&parse.Lexer{})
 		if err != nil || t.Type == parse.EOF {
-			return tokens, b.String()
+			return tokens
 		}
 		tokens = append(tokens, t)
+	}
+}
+
+// oneTokenALine writes tokens so that line n starts with the one at starts[n-1].
+// A call's parenthesis must stay on the line before.
+func oneTokenALine(tokens []ast.Token) (starts []ast.Position, text string) {
+	var b strings.Builder
+	callable := []int{parse.TIdent, parse.TString, ')', ']', '}'}
+	for i, t := range tokens {
+		if i == 0 {
+			starts = append(starts, t.Pos)
+		} else if t.Type != '(' || !slices.Contains(callable, tokens[i-1].Type) {
+			starts = append(starts, t.Pos)
+			b.WriteByte('\n')
+		}
 		switch t.Type {
 		case parse.TString:
 			b.WriteString(`""`)
 		case '.':
-			b.WriteString(".")
+			b.WriteByte('.')
 		default:
 			b.WriteString(t.Str)
 		}
-		// A comment hides the line break from the parser's test for an ambiguous call.
-		b.WriteString(" --[[\n]]")
 	}
+	return starts, b.String()
 }
 
-// sameTree reports whether twin starts with the nodes of want, on the same lines.
-func sameTree(want, twin []ast.PositionHolder, tokens []ast.Token) bool {
-	if len(twin) < len(want) {
-		return false
-	}
-	for i, n := range want {
-		if reflect.TypeOf(n) != reflect.TypeOf(twin[i]) || spelling(n) != spelling(twin[i]) {
-			return false
-		}
-		if at := twin[i].Line(); at > 0 && tokens[at-1].Pos.Line != n.Line() {
-			return false
-		}
-	}
-	return true
+func sameSyntax(a, b ast.PositionHolder) bool {
+	return reflect.TypeOf(a) == reflect.TypeOf(b) && spelling(a) == spelling(b)
 }
 
 func spelling(n ast.PositionHolder) string {
@@ -195,9 +189,8 @@ func flatten(tree any) (nodes []ast.PositionHolder) {
 
 // declaredNames lists the locals that the source declares before f.
 func declaredNames(f *luavm.Function) (names []string) {
-	tokens, _ := oneTokenALine(f.Source.Text)
 	declaring := false
-	for _, t := range tokens {
+	for _, t := range tokenize(f.Source.Text) {
 		if t.Pos.Line > f.Expr.Line() {
 			break
 		}

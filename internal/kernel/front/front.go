@@ -42,7 +42,11 @@ type Options struct {
 
 // FromFunction compiles a closure with the values that it captures now. The
 // caller must own the closure's Lua state; no Lua code runs.
-func FromFunction(fn *lua.LFunction, signature string, o Options) (k *kernel.Kernel, err error) {
+func FromFunction(fn *lua.LFunction, signature string, o Options) (*kernel.Kernel, error) {
+	return fromFunction(fn, signature, o, "")
+}
+
+func fromFunction(fn *lua.LFunction, signature string, o Options, hidden string) (k *kernel.Kernel, err error) {
 	params, err := base.ParseSignature(signature)
 	if err != nil {
 		return nil, err
@@ -62,7 +66,7 @@ func FromFunction(fn *lua.LFunction, signature string, o Options) (k *kernel.Ker
 		switch r := recover().(type) {
 		case nil:
 		case *failure:
-			k, err = nil, r.report()
+			k, err = nil, r.report(hidden)
 		default:
 			panic(r)
 		}
@@ -88,6 +92,7 @@ type compiler struct {
 	closures    map[*lua.LFunction]*function
 	sites       map[kernel.Site]int
 	nodes       []*node
+	checks      []func() // run once the types are known
 	sharedBytes int
 
 	// Emission.
@@ -124,6 +129,9 @@ func (c *compiler) compile(f *function, params []base.ParamType) *kernel.Kernel 
 	}
 	c.statements(f.expr.Stmts)
 	infer(c.nodes)
+	for _, check := range c.checks {
+		check()
+	}
 	body := c.emitRegion(c.region)
 	c.k.Body = append(c.prologue, body...)
 	return c.k

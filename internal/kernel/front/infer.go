@@ -141,8 +141,10 @@ func (n *node) passedOn() demand {
 	d, e := n.demand, n.evidence
 	floatWidth := d&(needFloat32|preferFloat64) | d.when(endsIn(kernel.F32), needFloat32) | d.when(endsIn(kernel.F64), preferFloat64)
 	switch t := n.settledType(); {
-	case n.rule == given || n.counts() && t == kernel.Bool:
+	case n.rule == given:
 		return 0
+	case n.counts() && t == kernel.Bool:
+		return preferInteger
 	case t.IsFloat():
 		return mixedWith(t) | floatWidth&needFloat32
 	case t != kernel.Bool:

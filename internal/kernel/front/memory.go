@@ -88,7 +88,7 @@ func (c *compiler) indexOf(o operand) *node {
 func (c *compiler) integer(o operand, d demand, what, cure string) *node {
 	n := c.number(o.integral())
 	n.demand |= d
-	c.then(func() {
+	c.checks = append(c.checks, func() {
 		if n.typ.IsFloat() {
 			o.place.failf("%s must be an integer, but this is an %s; %s", what, n.typ, cure)
 		}

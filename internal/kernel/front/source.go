@@ -4,11 +4,11 @@ import (
 	"context"
 	"io"
 	"reflect"
-	"regexp"
 	"strings"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/parse"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/kernel"
@@ -22,9 +22,6 @@ const (
 
 // chunkTime bounds the top level of a kernel's text.
 var chunkTime = 5 * time.Second
-
-// bareFunction matches text that starts, after comments, with a nameless function.
-var bareFunction = regexp.MustCompile(`^\x{feff}?((?:\s|--\[\[(?s:.*?)\]\]|--[^\n]*\n)*)function\s*\(`)
 
 // FromSource compiles text, which is a nameless function or a chunk that returns
 // one. The chunk runs for a bounded time in a state with no access to the host,
@@ -41,14 +38,26 @@ func FromSource(name, text, signature string, constants map[string]any, o Option
 		}
 		L.SetGlobal(key, lv)
 	}
-	fn, err := runChunk(L, name, text)
+	prefix := ""
+	if text = strings.TrimPrefix(text, "\ufeff"); isNameless(text) {
+		prefix = "return "
+	}
+	fn, err := runChunk(L, name, prefix+text)
 	if err != nil {
 		return nil, err
 	}
 	if o.Name == "" {
 		o.Name = name
 	}
-	return FromFunction(fn, signature, o)
+	return fromFunction(fn, signature, o, prefix)
+}
+
+// isNameless reports whether text starts with "function(".
+func isNameless(text string) bool {
+	scanner := parse.NewScanner(strings.NewReader(text), "")
+	first, _ := scanner.Scan(&parse.Lexer{})
+	second, _ := scanner.Scan(&parse.Lexer{})
+	return first.Type == parse.TFunction && second.Type == '('
 }
 
 func bareState() *lua.LState {
@@ -61,9 +70,6 @@ func bareState() *lua.LState {
 
 func runChunk(L *lua.LState, name, text string) (*lua.LFunction, error) {
 	chunk, err := luavm.Load(L, name, []byte(text))
-	if m := bareFunction.FindStringSubmatchIndex(text); err != nil && m != nil {
-		chunk, err = luavm.Load(L, name, []byte(text[:m[3]]+"return "+text[m[3]:]))
-	}
 	if err != nil {
 		return nil, base.Errorf(base.Compile, "%v", err)
 	}

@@ -217,7 +217,12 @@ func (c *compiler) numericFor(s *ast.NumberForStmt) {
 	}
 	// A float limit does not make the counter a float: "for i = 0, n / 2" counts
 	// in integers.
-	counter := c.newNode(mixed, from, by, c.newNode(integerOnly, to))
+	counter := c.newNode(mixed, from, by)
+	if e := counter.evidence; e.fraction || e.typed.IsFloat() {
+		counter.feed(to)
+	} else {
+		counter.feed(c.newNode(integerOnly, to))
+	}
 	counter.name, counter.counter, counter.steady = s.Name, true, true
 	body, l := c.loopBody(func() {
 		c.declare(s, 0, s.Name, counter)
