@@ -64,6 +64,8 @@ func (s *Spec) compileCUDA(ctx context.Context, src *Source, card driver.Card) (
 	if b.tree, b.first, b.options, err = s.gather(src, nvrtc.Header); err != nil {
 		return nil, err
 	}
+	// As options they would also reach NVRTC's own header, which a macro T breaks.
+	b.first = append(s.defines("#define %s %s\n\n"), b.first...)
 	for _, f := range b.files {
 		b.tokens = append(b.tokens, signature.Tokens(signature.StripComments(f.text)))
 	}
@@ -135,31 +137,32 @@ func (b *cudaBuild) run(ctx context.Context, entry string) (cudaResult, error) {
 	}
 	k, err := chooseKernel(kernels, entry)
 	switch {
-	case err == nil:
+	case err == nil && signature.SourceName(k.Entry) != k.Entry:
 		return b.probe(ctx, signature.SourceName(k.Entry))
+	case err == nil && strings.HasPrefix(k.Entry, "_Z"):
+		return cudaResult{}, base.Invalidf(`the entry option must name the kernel %s in C++, as in "scale<float>"`, k.Entry)
+	case err == nil:
+		scope, _ := scopeOf(slices.Concat(b.tokens...), k.Entry)
+		return b.probe(ctx, scope+k.Entry)
 	case entry == "" && len(kernels) == 0:
 		return cudaResult{}, base.Invalidf(`it has no __global__ function; for a template, the entry option names an instance, such as "scale<float>"`)
-	case entry == "" || !strings.ContainsAny(entry, "<(") && !b.mentions(entry):
+	case entry == "" || !strings.ContainsAny(entry, "<(") && !holds(slices.Concat(b.tokens...), entry):
 		return cudaResult{}, err
 	case strings.Contains(refused.Error(), "during instantiation of"):
 		return cudaResult{}, refused
 	default:
 		return cudaResult{}, base.Invalidf(`the entry %s does not name one kernel: a template needs its arguments, as in "scale<float>", `+
-			`a namespace its name, and an overload a cast, as in "(void(*)(float*))scale". The compiler says: %s`, base.Quote(entry), firstLine(refused))
+			`a namespace its name, and an overload a cast, as in "(void(*)(float*))scale"%s`, base.Quote(entry), entryFault(refused))
 	}
 }
 
-func (b *cudaBuild) mentions(word string) bool {
-	return slices.ContainsFunc(b.tokens, func(tokens []signature.Token) bool {
-		return slices.ContainsFunc(tokens, func(t signature.Token) bool { return t.Text == word })
-	})
-}
-
-var probeLine = regexp.MustCompile(`^__nv_name_map\(\d+\): `)
-
-func firstLine(err error) string {
+// entryFault returns the compiler's first complaint, unless that is of the probe.
+func entryFault(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")
-	return probeLine.ReplaceAllString(line, "")
+	if _, fault, ok := strings.Cut(line, "error: "); ok && !strings.Contains(fault, "gorun_probe") {
+		return "; the compiler says: " + fault
+	}
+	return ""
 }
 
 func (b *cudaBuild) kernels(ctx context.Context) ([]signature.Kernel, error) {
@@ -181,7 +184,7 @@ func (b *cudaBuild) kernels(ctx context.Context) ([]signature.Kernel, error) {
 func (b *cudaBuild) probe(ctx context.Context, entry string) (cudaResult, error) {
 	p := signature.Probe{Entry: entry, Members: b.members}
 	out, err := b.compile(ctx, p.Text(), entry, p.Expression())
-	if base.KindOf(err) == base.Compile && strings.Contains(err.Error(), "gorun_probe::g_member") {
+	if base.KindOf(err) == base.Compile && p.MembersFailed(err.Error()) {
 		// A struct that resists the search for its members is passed as bytes.
 		p.Members = nil
 		out, err = b.compile(ctx, p.Text(), entry, p.Expression())

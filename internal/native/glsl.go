@@ -23,7 +23,7 @@ func (s *Spec) compileGLSL(ctx context.Context, src *Source, card driver.Card) (
 	if len(first) > 0 {
 		return nil, base.Invalidf("flags: --pre-include is for CUDA C only")
 	}
-	unit := toolchain.Unit{Files: t.render(0), Options: options}
+	unit := toolchain.Unit{Files: t.render(0), Options: append(s.defines("-D%s=%s"), options...)}
 	for layer := 1; t.cyclic && layer < layers; layer++ {
 		unit.Files = append(unit.Files, t.render(layer)...)
 	}
@@ -36,6 +36,9 @@ func (s *Spec) compileGLSL(ctx context.Context, src *Source, card driver.Card) (
 		return nil, t.translate(err)
 	}
 	c, err := s.readSPIRV(code)
+	if base.KindOf(err) == base.Compile {
+		err = base.Prefix(err, "the GLSL compiler's output is not valid")
+	}
 	if err != nil {
 		return nil, err
 	}

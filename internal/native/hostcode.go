@@ -67,7 +67,7 @@ var bothSides = regexp.MustCompile(`__host__\s+__device__|__device__\s+__host__`
 // own, and the macros that hold one.
 func (b *cudaBuild) deviceMarks() map[string]bool {
 	marks := map[string]bool{"__global__": true, "__device__": true, "__constant__": true, "__shared__": true, "__managed__": true, "static_assert": true}
-	texts := []string{strings.NewReplacer("-D", "#define ", "=", " ").Replace(strings.Join(b.options, "\n"))}
+	texts := slices.Clone(b.first)
 	for _, f := range b.files {
 		texts = append(texts, signature.StripComments(f.text))
 	}
@@ -152,65 +152,3 @@ func launches(tokens []signature.Token) bool {
 	}
 	return false
 }
-
-type declarationKind int
-
-const (
-	isOther declarationKind = iota
-	isNamespace
-	isStruct
-	isFunction
-)
-
-type declaration struct {
-	kind   declarationKind
-	tokens []signature.Token
-	// body is what stands in its braces, and head counts the tokens before them.
-	body []signature.Token
-	head int
-}
-
-// nextDeclaration takes at least one token: up to a semicolon, or to the end of
-// the body of a function or namespace.
-func nextDeclaration(tokens []signature.Token) (d declaration) {
-	assigns := false
-	for i := 0; i < len(tokens); i++ {
-		before := tokens[max(0, i-1)].Text
-		switch t := tokens[i]; {
-		case t.Text == ";" || t.Text == ":" && i == 1 && slices.Contains([]string{"public", "private", "protected"}, before):
-			if d.tokens = tokens[:i+1]; d.kind != isStruct {
-				d.kind = isOther // a function without a body, too
-			}
-			return d
-		case t.Text == "namespace" && before != "using":
-			d.kind = isNamespace
-		case t.Text == "struct" || t.Text == "class" || t.Text == "union":
-			if d.kind == isOther {
-				d.kind = isStruct
-			}
-		case t.Text == "=":
-			assigns = d.kind != isFunction && tokens[0].Text != "template" && !slices.ContainsFunc(tokens[:i], isOperator)
-		case t.Text == "(" && !assigns && d.body == nil && !isAttribute.MatchString(before):
-			d.kind, i = isFunction, signature.Closer(tokens, i)
-		case t.Text == "{":
-			end := signature.Closer(tokens, i)
-			if strings.HasPrefix(before, `"`) {
-				d.kind = isNamespace // extern "C"
-			}
-			d.head, d.body, i = i, tokens[i+1:max(end, i+1)], end
-			// In a constructor, braces before a comma or a brace initialize a member.
-			initializes := end+1 < len(tokens) && strings.Contains(",{", tokens[end+1].Text)
-			if d.kind == isNamespace || d.kind == isFunction && !initializes {
-				d.tokens = tokens[:end+1]
-				return d
-			}
-		case t.Nesting() > 0:
-			i = signature.Closer(tokens, i)
-		}
-	}
-	return declaration{tokens: tokens}
-}
-
-var isAttribute = regexp.MustCompile(`^(alignas|__align__|__attribute__|__declspec)$`)
-
-func isOperator(t signature.Token) bool { return t.Text == "operator" }

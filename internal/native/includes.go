@@ -62,8 +62,8 @@ type edit struct {
 	text string
 }
 
-// gather reads a source and its includes. It returns the options for the
-// compiler, without those that name files: their files join the tree.
+// gather reads a source and its includes. The flags that name files are taken
+// out of options, and those that include one become the directives in first.
 func (s *Spec) gather(src *Source, system func(string) string) (t *tree, first, options []string, err error) {
 	text, err := compilerText(src.Code)
 	if err != nil {
@@ -78,7 +78,7 @@ func (s *Spec) gather(src *Source, system func(string) string) (t *tree, first, 
 		e, err = t.resolve(root, `"`+first[i]+`"`)
 		first[i] = "#include " + t.operand(e, 0) + "\n"
 	}
-	return t, first, append(s.defines(), flags...), err
+	return t, first, flags, err
 }
 
 var (

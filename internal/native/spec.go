@@ -182,7 +182,7 @@ func (s *Spec) checkCompilerOptions() error {
 			return base.Invalidf("defines: got the name %s, want an identifier", base.Quote(name))
 		}
 	}
-	for _, text := range slices.Concat(s.defines(), s.Include, s.Flags, []string{s.Entry}) {
+	for _, text := range slices.Concat(s.defines("%s=%s"), s.Include, s.Flags, []string{s.Entry}) {
 		if strings.ContainsAny(text, "\x00\r\n") {
 			return base.Invalidf("got %s in the kernel's options, want text without a line end or NUL", base.Quote(text))
 		}
@@ -193,12 +193,12 @@ func (s *Spec) checkCompilerOptions() error {
 	return nil
 }
 
-// defines returns Defines as a compiler's options, in a fixed order.
-func (s *Spec) defines() (options []string) {
+// defines formats each name and value of Defines, in a fixed order.
+func (s *Spec) defines(format string) (texts []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.Defines)) {
-		options = append(options, "-D"+name+"="+s.Defines[name])
+		texts = append(texts, fmt.Sprintf(format, name, s.Defines[name]))
 	}
-	return options
+	return texts
 }
 
 // block returns Block with 1 for each axis that is left out, or zero.

@@ -15,6 +15,8 @@ import (
 const (
 	maxTextSize = 16 << 20
 	maxNesting  = 1000
+	// maxOperators is for one expression, where each may nest the rest.
+	maxOperators = 50000
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -55,18 +57,30 @@ func compilerText(code []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	depth := 0
-	for at, c := range []byte(signature.StripComments(text)) {
-		switch c {
+	return text, checkNesting(signature.StripComments(text))
+}
+
+func checkNesting(text string) error {
+	depth, operators := 0, 0
+	for at := range len(text) {
+		switch text[at] {
 		case '(', '[', '{':
-			if depth++; depth > maxNesting {
-				return "", base.Errorf(base.Compile, "line %d nests brackets more than %d deep", signature.LineOf(text, at), maxNesting)
-			}
+			depth++
 		case ')', ']', '}':
 			depth = max(0, depth-1)
 		}
+		switch text[at] {
+		case ';', ',', '#':
+			operators = 0
+		case '!', '~', '+', '-', '*', '/', '%', '&', '|', '^', '<', '>', '=', '?', '(', '[':
+			operators++
+		}
+		if depth > maxNesting || operators > maxOperators {
+			return base.Errorf(base.Compile, "line %d nests brackets more than %d deep, or has more than %d operators in one expression",
+				signature.LineOf(text, at), maxNesting, maxOperators)
+		}
 	}
-	return text, nil
+	return nil
 }
 
 func tooLarge(size int64) error {

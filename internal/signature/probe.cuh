@@ -2,6 +2,10 @@
 // types as the numbers in a template's arguments, which then stand in the
 // lowered name of report<...>. probe.go reads them, and shares the tags below.
 // Every name has a prefix, because the kernel's macros are still in force.
+#undef bool
+#undef int
+#undef float
+#undef double
 struct __half;
 struct __nv_bfloat16;
 

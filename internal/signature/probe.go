@@ -14,6 +14,9 @@ import (
 //go:embed probe.cuh
 var probeText string
 
+// probeFile is the probe's name in a compiler's log.
+const probeFile = "gorun's probe"
+
 // The tags of probe.cuh. Each is followed by a size in bytes, and then:
 const (
 	tagEnd      = iota // (alone) the end of a struct's members
@@ -43,12 +46,17 @@ func (p Probe) Text() string {
 		fmt.Fprintf(&members, "#ifndef %s\nGORUN_MEMBER(%d, %[1]s)\n#endif\n", name, i+1)
 	}
 	fmt.Fprintf(&members, "enum { g_names = %d };\n", max(1, len(p.Members)))
-	return "\n\n#line 1 \"gorun's probe\"\n" + strings.Replace(probeText, "// MEMBERS\n", members.String(), 1)
+	return "\n\n#line 1 \"" + probeFile + "\"\n" + strings.Replace(probeText, "// MEMBERS\n", members.String(), 1)
 }
 
 // Expression is the name expression whose lowered name Apply takes.
 func (p Probe) Expression() string {
 	return "gorun_probe::g_report<decltype(gorun_probe::g_params(" + p.Entry + "))>"
+}
+
+// MembersFailed reports whether a compiler's log may blame the search for Members.
+func (p Probe) MembersFailed(log string) bool {
+	return strings.HasPrefix(log, probeFile) || strings.Contains(log, "gorun_probe::g_member")
 }
 
 // Apply gives their types to params, which have their offsets and sizes.

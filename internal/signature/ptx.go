@@ -47,6 +47,8 @@ func ReadPTX(text string) (*CUDAModule, error) {
 		case ".shared":
 			v := declaration(r.until(";"))
 			r.shared[v.name] = v.size
+		case "=":
+			r.until(";") // an initializer
 		case "{":
 			err = r.body(func([]string) {})
 		case "}":

@@ -3,14 +3,14 @@
 #define GORUN_MATH_H
 
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY (1.0f / 0.0f)
 #endif
 #ifndef NAN
-#define NAN __builtin_nanf("")
+#define NAN (0.0f / 0.0f)
 #endif
 #ifndef HUGE_VAL
-#define HUGE_VAL __builtin_huge_val()
-#define HUGE_VALF __builtin_huge_valf()
+#define HUGE_VAL (1.0 / 0.0)
+#define HUGE_VALF (1.0f / 0.0f)
 #endif
 
 #define M_E 2.718281828459045
