@@ -38,7 +38,7 @@ func Kernel(k *kernel.Kernel, o Options) (*Program, error) {
 	l.findSwapped()
 	l.declareFaults()
 	l.statements(k.Body)
-	if !leaves(l.list) {
+	if !ends(k.Body) {
 		l.statement(&kernel.Return{})
 	}
 	if l.values > maxValues || len(k.Sites)>>(32-l.siteShift()) > 0 {
@@ -49,10 +49,6 @@ func Kernel(k *kernel.Kernel, o Options) (*Program, error) {
 	p.Body = prune(append(l.entry, l.list...))
 	p.Variables, p.Values, p.OrdersBuffers = l.variables, l.values, l.wrote
 	return p, nil
-}
-
-func leaves(list []*Inst) bool {
-	return len(list) > 0 && list[len(list)-1].Op == Return
 }
 
 func (l *lowering) declareVariables() {
@@ -107,9 +103,7 @@ func (l *lowering) statement(s kernel.Stmt) {
 		in.Else = l.nested(func() { l.statements(s.Else) })
 		l.emit(in)
 	case *kernel.Loop:
-		// The end of a loop's body also comes before its start.
-		kernel.Walk(s.Body, l.notice)
-		l.loop(func() { l.statements(s.Body) })
+		l.repeat(s.Body)
 	case *kernel.Break:
 		l.emit(&Inst{Op: Break})
 	case *kernel.Return:
@@ -118,6 +112,61 @@ func (l *lowering) statement(s kernel.Stmt) {
 		}
 		l.emit(&Inst{Op: Return})
 	}
+}
+
+// openingTest returns the comparison on which a loop's first statement leaves it.
+func openingTest(body []kernel.Stmt) *kernel.Expr {
+	if len(body) < 2 || ends(body) {
+		return nil
+	}
+	s, ok := body[0].(*kernel.If)
+	if !ok || len(s.Then) != 1 || len(s.Else) > 0 || s.Cond.Op < kernel.Eq || s.Cond.Op > kernel.Le {
+		return nil
+	}
+	if _, ok := s.Then[0].(*kernel.Break); !ok {
+		return nil
+	}
+	return s.Cond
+}
+
+// ends reports whether nothing may follow the list's last statement.
+func ends(list []kernel.Stmt) bool {
+	if len(list) == 0 {
+		return false
+	}
+	switch list[len(list)-1].(type) {
+	case *kernel.Break, *kernel.Return:
+		return true
+	}
+	return false
+}
+
+// repeat lowers a loop. It moves an opening comparison to the end, and a side of it
+// that stays the same out, because drivers unroll loops of that form.
+func (l *lowering) repeat(body []kernel.Stmt) {
+	changed := map[*kernel.Var]bool{}
+	kernel.Walk(body, func(s kernel.Stmt) {
+		l.notice(s) // the end of the body also comes before its start
+		kernel.Results(s, func(v *kernel.Var) { changed[v] = true })
+	})
+	test := openingTest(body)
+	if test == nil {
+		l.loop(func() { l.statements(body) })
+		return
+	}
+	sides := []*Value{l.expr(test.Args[0]), l.expr(test.Args[1])}
+	l.when(l.not(l.comparison(test.Op, sides[0], sides[1])), func() {
+		l.loop(func() {
+			l.statements(body[1:])
+			for i, side := range test.Args {
+				varies := false
+				if side.Reads(func(v *kernel.Var) { varies = varies || changed[v] }); varies {
+					sides[i] = l.expr(side)
+				}
+			}
+			l.breakIf(l.comparison(test.Op, sides[0], sides[1]))
+		})
+	})
 }
 
 func (l *lowering) assign(dst *kernel.Var, v *Value) { l.set(l.vars[dst.ID], l.as(dst.Type, v)) }

@@ -60,6 +60,10 @@ func plainSuffix(in *lower.Inst) string {
 
 // compute writes an instruction that has one result and touches no memory.
 func (e *emitter) compute(in *lower.Inst) {
+	if in.Op == kernel.Bitcast {
+		e.names[in.Dst[0].ID] = e.register(in.Args[0])
+		return
+	}
 	dst, kind := e.register(in.Dst[0]), suffix(in.Type)
 	if names, ok := plain[in.Op]; ok {
 		name := names[0]
@@ -91,8 +95,6 @@ func (e *emitter) convert(in *lower.Inst, dst, src string) {
 	from, to := in.Args[0].Type, in.Dst[0].Type
 	types := suffix(to) + "." + suffix(from)
 	switch in.Op {
-	case kernel.Bitcast:
-		e.line("mov."+untyped(to), dst, src)
 	case kernel.Floor, kernel.Ceil, kernel.Trunc:
 		e.line("cvt."+roundings[in.Op]+"."+types, dst, src)
 	case kernel.Convert:

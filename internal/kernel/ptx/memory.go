@@ -50,12 +50,14 @@ func (e *emitter) address(in *lower.Inst) (register string, offset int) {
 	default:
 		// As the whole index is below 2^31, the rest of it can be negative only beside
 		// a positive offset, and 2^31 or more only beside a negative one.
-		extend := "mad.wide.s32"
+		extend := "mul.wide.s32"
 		if offset < 0 {
-			extend = "mad.wide.u32"
+			extend = "mul.wide.u32"
 		}
+		distance := e.temporary(kernel.U64)
 		register = e.temporary(kernel.U64)
-		e.line(extend, register, e.operand(index), size, start)
+		e.line(extend, distance, e.operand(index), size)
+		e.line("add.s64", register, start, distance)
 	}
 	return register, offset
 }
