@@ -252,13 +252,14 @@ func TestOutOfBounds(t *testing.T) {
 		"y[i * i] = 1":                {index: 100, length: 100},
 		"y[#y] = 1":                   {index: 100, length: 100},
 		"atomic_add(y, i * 3, 1)":     {index: 102, length: 100},
-		"if i < 99 then store2(y, i * 2, 1, 1) end":       {index: 100, length: 100},
-		"y[i + 50] = 1 y[200 - i] = 1":                    {index: 200, length: 100},
-		"local s = shared('i32', 9) s[i] = 1 y[0] = s[0]": {index: 9, length: 9},
-		"local a = array('i32', 3) a[i] = 1 y[0] = a[0]":  {index: 3, length: 3},
-		"if i > 500 then y[i] = 1 end":                    {index: 501, length: 100},
-		"if i >= 100 then return end y[i] = 1":            nil,
-		"for j = i, 99 do y[j] = 1 break end":             nil,
+		"if i < 99 then store2(y, i * 2, 1, 1) end":                       {index: 100, length: 100},
+		"y[i + 50] = 1 y[200 - i] = 1":                                    {index: 200, length: 100},
+		"local s = shared('i32', 9) s[i] = 1 y[0] = s[0]":                 {index: 9, length: 9},
+		"local a = array('i32', 3) a[i] = 1 y[0] = a[0]":                  {index: 3, length: 3},
+		"local s = shared('i32', 2) store4(s, i, 1, 1, 1, 1) y[0] = s[0]": {index: 0, length: 2},
+		"if i > 500 then y[i] = 1 end":                                    {index: 501, length: 100},
+		"if i >= 100 then return end y[i] = 1":                            nil,
+		"for j = i, 99 do y[j] = 1 break end":                             nil,
 	} {
 		for _, unchecked := range []bool{false, true} {
 			t.Run(body, func(t *testing.T) {
@@ -296,4 +297,19 @@ func TestPartlyReachedBarrierDoesNotHang(t *testing.T) {
 		for i = 1, local_id() do barrier() y[local_id()] = group_sum(i) end
 	end`, 4), 1, y)
 	expect(t, download[int32](r, y), []int32{0, 3, 4, 3})
+}
+
+func TestWideScalarsAndProgramLimits(t *testing.T) {
+	r := newRig(t, false)
+	y, k := zeros[int64](r, 2), r.compile("i64[], i64, f64", `function(y, n, x)
+		local s = shared("i64", 6)
+		s[local_id()] = n + i64(x)
+		barrier()
+		y[local_id()] = s[1 - local_id()]
+	end`, 2)
+	r.launch(k, 1, y, -1<<40, 0x1p50+1)
+	expect(t, download[int64](r, y), []int64{1<<50 + 1 - 1<<40, 1<<50 + 1 - 1<<40})
+	if threads, shared := k.program.Limits(); threads != 1024 || shared != 48 {
+		t.Errorf("got the limits of %d threads and %d shared bytes, want 1024 and 48", threads, shared)
+	}
 }

@@ -10,6 +10,7 @@ type operand struct {
 	n     int
 	class class
 	temp  bool // whoever reads it then releases it
+	dying bool // it is a variable that no later statement reads
 }
 
 // loopExit is the place where the lanes that have left a loop wait.
@@ -64,10 +65,10 @@ func (c *compiler) fresh(class class) operand {
 func (c *compiler) temp(class class) operand {
 	free := c.free[class]
 	if len(free) == 0 {
-		return operand{c.fresh(class).n, class, true}
+		return operand{n: c.fresh(class).n, class: class, temp: true}
 	}
 	c.free[class] = free[:len(free)-1]
-	return operand{free[len(free)-1], class, true}
+	return operand{n: free[len(free)-1], class: class, temp: true}
 }
 
 func (c *compiler) release(operands ...operand) {
@@ -160,7 +161,7 @@ func assignStep[T number](d int, value operand, home int) step {
 		switch {
 		case m.waiting >= home:
 			merge[T](m, dst, src)
-		case src.varying && value.temp:
+		case src.varying && (value.temp || value.dying):
 			dst.data, src.data, dst.varying = src.data, dst.data, true
 		default:
 			move[T](m, dst, src)

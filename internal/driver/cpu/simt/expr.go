@@ -11,7 +11,7 @@ import (
 func (c *compiler) expr(e *kernel.Expr) operand {
 	switch {
 	case e.Op == kernel.Read:
-		return operand{n: c.vars[e.Var.ID].n, class: classOf(e.Type)}
+		return operand{n: c.vars[e.Var.ID].n, class: classOf(e.Type), dying: c.life.last[e.Var.ID] == c.statements}
 	case e.Op <= kernel.GroupSize:
 		return c.leaf(e)
 	case (e.Op == kernel.Convert || e.Op == kernel.Bitcast) && classOf(e.Type) == classOf(e.Args[0].Type):

@@ -49,7 +49,7 @@ func floatStep[T float](o operation) step {
 		}
 		return ternaryStep(o, math.FMA, fma64Lanes)
 	case opMulAdd:
-		return ternaryStep(o, func(a, b, c T) T { return T(a*b) + c }, mulAddLanes[T])
+		return ternaryStep(o, func(a, b, c T) T { return T(a*b) + c }, mulAddLanes[T]) //nolint:unconvert // it rounds
 	default:
 		return ringStep[T](o)
 	}

@@ -58,14 +58,17 @@ func sumStep[T number](op kernel.Combine, d, a int, zero T) step {
 func reduceStep[T number](d, a int, neutral *T, one func(a, b T) T, many func(d, a, b []T)) step {
 	return func(m *machine) {
 		in, work, n := input[T](m, &m.regs[a]), output[T](&m.regs[d]), m.padded
-		switch {
-		case m.active.count == n:
-		case neutral != nil:
-			fill(work[:n], *neutral)
-		default:
-			fill(work[:n], in[m.active.runs()[0].lo])
+		if m.active.count == n && n%(2*chunk) == 0 {
+			n /= 2
+			many(work[:n], in[:n], in[n:2*n])
+		} else {
+			absent := neutral
+			if absent == nil {
+				absent = &in[m.active.runs()[0].lo]
+			}
+			fill(work[:n], *absent)
+			blend(work, in, m.active.bits[:m.active.words])
 		}
-		blend(work, in, m.active.bits[:m.active.words])
 		for n > chunk {
 			half := n / (2 * chunk) * chunk
 			many(work[:half], work[:half], work[n-half:n])

@@ -10,6 +10,7 @@ import "github.com/gorun-gpu/gorun/internal/kernel"
 // Statements are numbered from 1 in the order of kernel.Walk.
 type lifetimes struct {
 	depth       []int // of each variable's home; the kernel's body has 0
+	last        []int // each variable's last statement
 	born, dying map[int][]*kernel.Var
 }
 
@@ -29,15 +30,15 @@ func findLifetimes(k *kernel.Kernel) lifetimes {
 		}
 		l.depth[v.ID] = depth
 	})
-	last := make([]int, len(k.Vars))
+	l.last = make([]int, len(k.Vars))
 	walkUses(k.Body, func(v *kernel.Var, path []place) {
 		at := path[l.depth[v.ID]].statement
-		if last[v.ID] == 0 {
+		if l.last[v.ID] == 0 {
 			l.born[at] = append(l.born[at], v)
 		}
-		last[v.ID] = at
+		l.last[v.ID] = at
 	})
-	for id, at := range last {
+	for id, at := range l.last {
 		if at != 0 {
 			l.dying[at] = append(l.dying[at], k.Vars[id])
 		}

@@ -31,6 +31,8 @@ func mulLanes[T number](dst, as, bs []T) {
 }
 
 // mulAddLanes converts each product, which forbids Go to fuse it into the sum.
+//
+//nolint:unconvert // the conversions round
 func mulAddLanes[T float](dst, as, bs, cs []T) {
 	as, bs, cs = as[:len(dst)], bs[:len(dst)], cs[:len(dst)]
 	for i := 0; i <= len(dst)-chunk; i += chunk {

@@ -110,8 +110,8 @@ func (m *machine) arg(offset int) uint32 {
 
 // runBatch runs the batch of groups that has the given place in the launch.
 func (m *machine) runBatch(batch uint64) {
-	p, grid := m.program, m.runner.launch.Grid
-	row, x := batch/m.runner.across, uint32(batch%m.runner.across)*uint32(p.groups)
+	p, grid, groups := m.program, m.runner.launch.Grid, m.runner.groups
+	row, x := batch/m.runner.across, uint32(batch%m.runner.across)*groups
 	m.batch, m.group = batch, [3]uint32{x, uint32(row % uint64(grid[1])), uint32(row / uint64(grid[1]))}
 	for axis := range m.group {
 		m.group[axis] += m.arg(kernel.ArgGroupBase + 4*axis)
@@ -121,7 +121,7 @@ func (m *machine) runBatch(batch uint64) {
 		m.checker.startGroup()
 	}
 	var present mask
-	setBits(present[:], 0, int(min(uint32(p.groups), grid[0]-x))*p.threads, true)
+	setBits(present[:], 0, int(min(groups, grid[0]-x))*p.threads, true)
 	m.waiting, m.broken = nobody, nobody
 	m.spend(p.cost + 1)
 	m.resume(&present)

@@ -22,8 +22,8 @@ import (
 const MaxThreads = 1024
 
 const (
-	// batchLanes is how many lanes small independent groups are joined to fill.
-	batchLanes = 256
+	// Small independent groups are joined to fill this range of lanes.
+	minBatchLanes, batchLanes = 32, 256
 	// maxLocalBytes bounds the shared and per-thread memory of one machine.
 	maxLocalBytes = 256 << 20
 	// idleBytes bounds what a program keeps between launches, past one machine.
@@ -40,7 +40,7 @@ type Program struct {
 	sanitize bool
 
 	threads int // of a group
-	groups  int // in a batch: neighbours along x that one machine runs together
+	groups  int // at most, in a batch: neighbours along x that run together
 	lanes   int // threads * groups
 	// ordered says that a group may wait for an earlier one through atomics, so
 	// groups start one at a time and in order.

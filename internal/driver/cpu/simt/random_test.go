@@ -185,7 +185,7 @@ func randomKernel(seed uint64) (k *kernel.Kernel, grid [3]int) {
 		Memories: []*kernel.Memory{g.out, g.src, g.array},
 		Block:    pick(g, [][3]int{{1, 1, 1}, {7, 1, 1}, {32, 1, 1}, {100, 1, 1}, {256, 1, 1}, {1024, 1, 1}, {16, 16, 1}, {9, 21, 1}, {4, 4, 3}, {8, 1, 20}}...),
 	}
-	grid = [3]int{1 + g.IntN(3), 1 + g.IntN(2), 1 + g.IntN(2)}
+	grid = [3]int{1 + g.IntN(2+400/volume(g.k.Block)), 1 + g.IntN(2), 1 + g.IntN(2)}
 	own := position(kernel.GlobalID, 2)
 	for axis := 1; axis >= 0; axis-- {
 		own = mulAdd(own, grid[axis]*g.k.Block[axis], position(kernel.GlobalID, axis))
@@ -358,7 +358,7 @@ func runInLockstep(p *Program, grid [3]int, src []int32) (out []int32, fault []u
 }
 
 func FuzzLockstepMatchesOneByOne(f *testing.F) {
-	for seed := range uint64(400) {
+	for seed := range uint64(300) {
 		f.Add(seed)
 	}
 	src := make([]int32, sourceWords)

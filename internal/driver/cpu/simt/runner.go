@@ -38,6 +38,7 @@ type Runner struct {
 	// These describe the running launch.
 	program *Program
 	launch  Launch
+	groups  uint32 // in a batch
 	across  uint64 // batches along x
 	batches uint64
 	claim   uint64 // batches that a machine takes at a time
@@ -76,8 +77,14 @@ func (r *Runner) Run(p *Program, l Launch) {
 // divide cuts the grid into batches, in order of x, then y, then z.
 func (r *Runner) divide() {
 	const mostClaim, leastClaims = 32, 256
-	grid, groups := r.launch.Grid, uint64(r.program.groups)
-	r.across = (uint64(grid[0]) + groups - 1) / groups
+	grid := r.launch.Grid
+	r.groups = uint32(r.program.groups)
+	if r.groups > 1 && grid[1] == 1 && grid[2] == 1 {
+		// Few groups are joined less, so that each core can have some.
+		least := max(1, minBatchLanes/r.program.threads)
+		r.groups = min(r.groups, max(uint32(least), grid[0]/uint32(runtime.GOMAXPROCS(0))))
+	}
+	r.across = uint64((grid[0]-1)/r.groups) + 1
 	over, batches := bits.Mul64(r.across, uint64(grid[1])*uint64(grid[2]))
 	if over != 0 || batches > math.MaxInt64 {
 		batches = math.MaxInt64 // which takes centuries
