@@ -87,10 +87,29 @@ func (cf *frame) fetch() compiler.Instruction {
 	return compiler.Instruction(cf.Fn.Proto.Code[cf.Pc-1])
 }
 
+// listEnd returns where a list of any length ends, which starts at register
+// first. That is the top, but in two cases for which gopher-lua's compiler asks
+// for such a list without having made one: return (f()) and {1, key = f()}.
+func (t *thread) listEnd(cf *frame, first int) int {
+	switch last := compiler.Instruction(cf.Fn.Proto.Code[cf.Pc-2]); last.Op() {
+	case lua.OP_CALL:
+		if last.C() != 0 {
+			return cf.LocalBase + last.A() + last.C() - 1
+		}
+	case lua.OP_SETTABLE, lua.OP_SETTABLEKS:
+		if first <= last.B() && last.B() < last.C() {
+			return cf.LocalBase + last.B()
+		}
+		return cf.LocalBase + last.C()
+	}
+	return t.reg.top
+}
+
 func (m *machine) setList(t *thread, cf *frame, i compiler.Instruction) {
-	first, end, batch := cf.LocalBase+i.A()+1, t.reg.top, i.C()
-	if i.B() != 0 {
-		end = first + i.B()
+	first, batch := cf.LocalBase+i.A()+1, i.C()
+	end := first + i.B()
+	if i.B() == 0 {
+		end = t.listEnd(cf, i.A()+1)
 	}
 	if batch == 0 {
 		batch = int(cf.fetch())
@@ -120,7 +139,9 @@ func (m *machine) prepareLoop(t *thread, control []lua.LValue) {
 func (m *machine) iterate(t *thread, base, count int) bool {
 	r := t.reg.array[base:]
 	for i := range 3 {
-		if r[i] == nil { // gopher-lua's compiler may leave them unset
+		// For "in next, t" gopher-lua's compiler leaves the third unset, and counts
+		// on calls and loops having cleared the registers above them.
+		if r[i] == nil {
 			r[i] = lua.LNil
 		}
 	}
@@ -133,7 +154,7 @@ func (m *machine) iterate(t *thread, base, count int) bool {
 	case direct && iterator == m.nextItem && isIndex:
 		r[3] = m.number(float64(index + 1))
 		if r[4] = tableOf(tb).get(r[3]); isNil(r[4]) {
-			return false
+			r[3] = lua.LNil
 		}
 	default:
 		copy(r[3:6], r)
@@ -142,8 +163,12 @@ func (m *machine) iterate(t *thread, base, count int) bool {
 		t.restoreTop()
 		r = t.reg.array[base:]
 	}
+	if isNil(r[3]) {
+		clear(r[3 : t.reg.top-base])
+		return false
+	}
 	r[2] = r[3]
-	return !isNil(r[3])
+	return true
 }
 
 func (t *thread) closure(cf *frame, proto *lua.FunctionProto) *lua.LFunction {

@@ -180,6 +180,8 @@ frames:
 					r[a+3] = r[a]
 					m.tick(t)
 					cf.Pc += i.Jump()
+				} else {
+					clear(r[a+1 : t.reg.top-cf.LocalBase]) // see iterate
 				}
 				continue
 			case lua.OP_CALL, lua.OP_TAILCALL:
@@ -190,7 +192,7 @@ frames:
 			case lua.OP_RETURN:
 				count, want := i.B()-1, cf.NRet
 				if count < 0 {
-					count = t.reg.top - cf.LocalBase - a
+					count = t.listEnd(cf, a) - cf.LocalBase - a
 				}
 				t.closeFrame(cf)
 				t.leave(cf.LocalBase+a, count)

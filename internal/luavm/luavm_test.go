@@ -150,8 +150,10 @@ func TestGopherLuasCodeRunsInAMendedState(t *testing.T) {
 		pcall(error) up(1, 2)
 		for k, v in pairs{a = 1} do proxy[k] = v; copy[k] = v end
 		for i = 1, 3 do proxy[i] = i; copy[i] = n > 5 and 0 or i end
+		for k in next, {} do copy[k] = k end
 		for w in ("x y"):gmatch("%a") do copy[#copy + 1] = w end
 		local co = coroutine.wrap(function(a) return up(coroutine.yield(a)) end)
+		assert(select("#", (function() return (up()) end)()) == 1 and ({1, 2, [n .. ""] = up(), key = up()})[2] == 2)
 		result = table.concat({co(5), co(1, 1, 1), n, copy.a, loadstring("` + swap + `")(), unpack(copy)}, " ")
 		error("done")`
 	for _, withContext := range []bool{false, true} {
@@ -161,7 +163,7 @@ func TestGopherLuasCodeRunsInAMendedState(t *testing.T) {
 			L.SetContext(t.Context())
 		}
 		err := L.DoString(source)
-		if got := L.GetGlobal("result").String(); got != "5 5 5 1 21 1 2 3 x y" || !strings.HasPrefix(fmt.Sprint(err), "<string>:10: done") {
+		if got := L.GetGlobal("result").String(); got != "5 5 5 1 21 1 2 3 x y" || !strings.HasPrefix(fmt.Sprint(err), "<string>:12: done") {
 			t.Errorf("context %v: got %q, %v", withContext, got, err)
 		}
 		expectUsable(t, L)
