@@ -78,6 +78,16 @@ func BenchmarkRoundTrip(b *testing.B) {
 	r.queue().measure(b, copyOf(c.Buffers[1], host), c, copyOf(host, c.Buffers[0]))
 }
 
+func BenchmarkTransferOf64MiB(b *testing.B) {
+	for direction, kinds := range map[string][2]driver.MemoryKind{"up": {driver.Default, driver.Host}, "down": {driver.Host, driver.Default}} {
+		b.Run(direction, func(b *testing.B) {
+			r := newRig(b)
+			b.SetBytes(64 << 20)
+			r.queue().measure(b, copyOf(r.alloc(64<<20, kinds[0]), r.alloc(64<<20, kinds[1])))
+		})
+	}
+}
+
 func BenchmarkGraphOf100(b *testing.B) {
 	eachKernel(b, func(b *testing.B, r *rig, c driver.Command) {
 		q := r.queue()

@@ -60,22 +60,23 @@ CUresult gcu_split(gcu_card *card, unsigned size, CUdevResource *groups, unsigne
 CUresult gcu_partition_new(gcu_card *card, CUdevResource *groups, unsigned count, gcu_lane **out);
 void gcu_partition_free(gcu_lane *lane);
 
-// objects.c. Freeing memory or a module waits for all that runs on the card.
+// objects.c. Loading or unloading a module, and freeing memory that is not
+// mapped, wait for all that runs on the card.
 
 // A gcu_memory starts zeroed, and is to be freed also after a failure.
 typedef struct {
 	CUdeviceptr address;
 	void *host;
 	CUexternalMemory external;
-	// The rest is for shareable memory.
+	// The rest is for mapped memory.
 	CUmemGenericAllocationHandle allocation;
 	size_t size;
-	bool shareable, mapped;
+	bool mapped, exportable;
 } gcu_memory;
 
-CUresult gcu_alloc(gcu_card *card, size_t size, gcu_memory *m);
+// Where exportable memory cannot be had, gcu_alloc gives the plain kind.
+CUresult gcu_alloc(gcu_card *card, size_t size, bool exportable, gcu_memory *m);
 CUresult gcu_alloc_host(gcu_card *card, size_t size, gcu_memory *m);
-CUresult gcu_alloc_shareable(gcu_card *card, size_t size, gcu_memory *m);
 CUresult gcu_export(gcu_card *card, const gcu_memory *m, int *fd);
 // Both imports take over fd.
 CUresult gcu_import_shareable(gcu_card *card, int fd, size_t size, gcu_memory *m);

@@ -106,15 +106,18 @@ func TestAllocatingAndFreeingDoNotWait(t *testing.T) {
 	p, err := r.Load(&driver.Module{Code: []byte(plainPTX), Entry: "empty"})
 	r.must(err)
 	q.run(g.Command)
+	p.Free()
 	for _, kind := range memoryKinds {
 		m, err := r.Alloc(8<<20, kind)
 		r.must(err)
 		m.Free()
-		time.Sleep(5 * time.Millisecond) // for the free to reach the driver
+		if !m.(*memory).raw.mapped {
+			t.Logf("this driver cannot map memory of kind %d, so its free stops other launches", kind)
+			break
+		}
 		other.run(empty)
 		other.sync()
 	}
-	p.Free()
 	g.open()
 	q.sync()
 }

@@ -34,7 +34,7 @@ struct gcu_graph {
 	gcu_edge *edges;
 	size_t node_count, edge_count;
 	// Products share the workspace, so each run of such a graph follows last_run.
-	CUdeviceptr workspace;
+	gcu_memory workspace;
 	CUevent last_run;
 };
 
@@ -86,10 +86,10 @@ static CUresult put_fill(gcu_graph *g, node *n) {
 static CUresult put_gemm(gcu_graph *g, node *n) {
 	if (!g->last_run)
 		TRY(gcu.cuEventCreate(&g->last_run, CU_EVENT_DISABLE_TIMING));
-	if (!g->workspace)
-		TRY(gcu.cuMemAlloc_v2(&g->workspace, GCU_WORKSPACE_BYTES));
+	if (!g->workspace.address)
+		TRY(gcu_alloc(g->lane->card, GCU_WORKSPACE_BYTES, false, &g->workspace));
 	CUgraph child;
-	TRY(gcu_gemm_capture(g->lane, g->workspace, n->command, &child));
+	TRY(gcu_gemm_capture(g->lane, g->workspace.address, n->command, &child));
 	CUresult result = g->executable ? gcu.cuGraphExecChildGraphNodeSetParams(g->executable, n->handle, child)
 	                                : gcu.cuGraphAddChildGraphNode(&n->handle, g->graph, NULL, 0, child);
 	gcu.cuGraphDestroy(child);
@@ -225,7 +225,7 @@ uintptr_t gcu_graph_claim(gcu_graph *g) {
 }
 
 static CUresult replay(gcu_graph *g, CUstream stream) {
-	if (!g->workspace)
+	if (!g->workspace.address)
 		return gcu.cuGraphLaunch(g->executable, stream);
 	TRY(gcu.cuStreamWaitEvent(stream, g->last_run, 0));
 	TRY(gcu.cuGraphLaunch(g->executable, stream));
@@ -246,8 +246,7 @@ void gcu_graph_free(gcu_graph *g) {
 	demolish(g);
 	if (g->last_run)
 		gcu.cuEventDestroy_v2(g->last_run);
-	if (g->workspace)
-		gcu.cuMemFree_v2(g->workspace);
+	gcu_memory_free(g->lane->card, &g->workspace);
 	free_edits(g->first_edit);
 	free(g);
 }

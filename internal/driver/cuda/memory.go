@@ -56,13 +56,7 @@ func (d *device) allocate(size C.size_t, kind driver.MemoryKind, raw *C.gcu_memo
 	if kind == driver.Host {
 		return C.gcu_alloc_host(d.handle, size, raw)
 	}
-	if kind == driver.P2P && d.info.Features[driver.FeatureP2P] {
-		// A sandbox may forbid what the card has; plain memory serves then.
-		if code := C.gcu_alloc_shareable(d.handle, size, raw); kindOf(code) != base.Unsupported || raw.shareable {
-			return code
-		}
-	}
-	return C.gcu_alloc(d.handle, size, raw)
+	return C.gcu_alloc(d.handle, size, C.bool(kind == driver.P2P && d.info.Features[driver.FeatureP2P]), raw)
 }
 
 func (d *device) Import(h driver.Handle) (driver.Memory, error) {
@@ -103,7 +97,7 @@ func (m *memory) Bytes() []byte { return m.bytes }
 
 func (m *memory) Export() (driver.Handle, error) {
 	raw, c := m.raw, m.card
-	if !raw.shareable {
+	if !raw.exportable {
 		return driver.Handle{}, base.Errorf(base.Unsupported, "this memory cannot be exported: it is not p2p memory, or %s cannot share any",
 			c.info.Name)
 	}
@@ -117,7 +111,12 @@ func (m *memory) Export() (driver.Handle, error) {
 
 func (m *memory) Free() {
 	raw, c := m.raw, m.card
-	c.reaper.add(func() { C.gcu_memory_free(c.handle, &raw) })
+	free := func() { C.gcu_memory_free(c.handle, &raw) }
+	if raw.mapped {
+		free()
+	} else if raw.address != 0 || raw.host != nil || raw.external != nil {
+		c.reaper.add(free)
+	}
 }
 
 func address(r driver.Range) C.CUdeviceptr {

@@ -5,44 +5,79 @@
 
 #include "private.h"
 
-CUresult gcu_alloc(gcu_card *card, size_t size, gcu_memory *m) {
-	TRY(gcu_enter(card));
-	return gcu.cuMemAlloc_v2(&m->address, size);
-}
-
-CUresult gcu_alloc_host(gcu_card *card, size_t size, gcu_memory *m) {
-	TRY(gcu_enter(card));
-	TRY(gcu.cuMemHostAlloc(&m->host, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
-	return gcu.cuMemHostGetDevicePointer_v2(&m->address, m->host, 0);
-}
+// cuMemFree and cuMemFreeHost wait for every running kernel, and meanwhile stop
+// all other threads' launches. Unmapping does neither, so memory comes from the
+// virtual memory calls where they work.
 
 static CUmemLocation location_of(gcu_card *card) {
 	return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = card->device};
 }
 
-// map gives m's allocation an address, which this card may read and write.
-static CUresult map(gcu_card *card, size_t size, gcu_memory *m) {
-	m->shareable = true;
-	m->size = size;
-	TRY(gcu.cuMemAddressReserve(&m->address, size, 0, 0, 0));
-	TRY(gcu.cuMemMap(m->address, size, 0, m->allocation, 0));
-	m->mapped = true;
-	CUmemAccessDesc access = {.location = location_of(card), .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-	return gcu.cuMemSetAccess(m->address, size, &access, 1);
+static CUresult grant(const gcu_memory *m, CUmemLocation user) {
+	CUmemAccessDesc access = {.location = user, .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+	return gcu.cuMemSetAccess(m->address, m->size, &access, 1);
 }
 
-CUresult gcu_alloc_shareable(gcu_card *card, size_t size, gcu_memory *m) {
+static void unmap(const gcu_memory *m) {
+	if (m->mapped)
+		gcu.cuMemUnmap(m->address, m->size);
+	if (m->address)
+		gcu.cuMemAddressFree(m->address, m->size);
+	gcu.cuMemRelease(m->allocation);
+}
+
+static CUresult place(gcu_card *card, CUmemLocation home, gcu_memory *m) {
+	TRY(gcu.cuMemAddressReserve(&m->address, m->size, 0, 0, 0));
+	TRY(gcu.cuMemMap(m->address, m->size, 0, m->allocation, 0));
+	m->mapped = true;
+	if (home.type == CU_MEM_LOCATION_TYPE_HOST_NUMA) {
+		m->host = (void *)(uintptr_t)m->address;
+		TRY(grant(m, home));
+	}
+	return grant(m, location_of(card));
+}
+
+// map gives an allocation an address that this card can use, or releases it.
+static CUresult map(gcu_card *card, CUmemLocation home, gcu_memory m, gcu_memory *out) {
+	CUresult result = place(card, home, &m);
+	if (result == CUDA_SUCCESS)
+		*out = m;
+	else
+		unmap(&m);
+	return result;
+}
+
+static CUresult alloc_mapped(gcu_card *card, CUmemLocation home, bool exportable, size_t size, gcu_memory *out) {
 	CUmemAllocationProp properties = {
 		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-		.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-		.location = location_of(card),
+		.requestedHandleTypes = exportable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0,
+		.location = home,
 	};
 	size_t page;
-	TRY(gcu_enter(card));
 	TRY(gcu.cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-	size = (size + page - 1) / page * page;
-	TRY(gcu.cuMemCreate(&m->allocation, size, &properties, 0));
-	return map(card, size, m);
+	gcu_memory m = {.size = (size + page - 1) / page * page, .exportable = exportable};
+	TRY(gcu.cuMemCreate(&m.allocation, m.size, &properties, 0));
+	return map(card, home, m, out);
+}
+
+CUresult gcu_alloc(gcu_card *card, size_t size, bool exportable, gcu_memory *m) {
+	TRY(gcu_enter(card));
+	CUresult result = alloc_mapped(card, location_of(card), exportable, size, m);
+	if (result == CUDA_SUCCESS || (exportable && result == CUDA_ERROR_OUT_OF_MEMORY))
+		return result;
+	return gcu.cuMemAlloc_v2(&m->address, size);
+}
+
+CUresult gcu_alloc_host(gcu_card *card, size_t size, gcu_memory *m) {
+	TRY(gcu_enter(card));
+	if (gcu_attribute(card->device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) {
+		int node = gcu_attribute(card->device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
+		CUmemLocation nearest = {.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = node < 0 ? 0 : node};
+		if (alloc_mapped(card, nearest, false, size, m) == CUDA_SUCCESS)
+			return CUDA_SUCCESS;
+	}
+	TRY(gcu.cuMemHostAlloc(&m->host, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+	return gcu.cuMemHostGetDevicePointer_v2(&m->address, m->host, 0);
 }
 
 CUresult gcu_export(gcu_card *card, const gcu_memory *m, int *fd) {
@@ -51,13 +86,14 @@ CUresult gcu_export(gcu_card *card, const gcu_memory *m, int *fd) {
 }
 
 CUresult gcu_import_shareable(gcu_card *card, int fd, size_t size, gcu_memory *m) {
+	gcu_memory imported = {.size = size};
 	CUresult result = gcu_enter(card);
 	if (result == CUDA_SUCCESS)
-		result = gcu.cuMemImportFromShareableHandle(&m->allocation, (void *)(intptr_t)fd,
+		result = gcu.cuMemImportFromShareableHandle(&imported.allocation, (void *)(intptr_t)fd,
 		                                            CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
 	close(fd);
 	TRY(result);
-	return map(card, size, m);
+	return map(card, location_of(card), imported, m);
 }
 
 CUresult gcu_import_external(gcu_card *card, int fd, size_t size, gcu_memory *m) {
@@ -76,19 +112,11 @@ CUresult gcu_import_external(gcu_card *card, int fd, size_t size, gcu_memory *m)
 	return gcu.cuExternalMemoryGetMappedBuffer(&m->address, external, &whole);
 }
 
-static void free_shareable(const gcu_memory *m) {
-	if (m->mapped)
-		gcu.cuMemUnmap(m->address, m->size);
-	if (m->address)
-		gcu.cuMemAddressFree(m->address, m->size);
-	gcu.cuMemRelease(m->allocation);
-}
-
 void gcu_memory_free(gcu_card *card, const gcu_memory *m) {
 	if (gcu_enter(card) != CUDA_SUCCESS)
 		return;
-	if (m->shareable)
-		free_shareable(m);
+	if (m->mapped)
+		unmap(m);
 	else if (m->host)
 		gcu_check(card, gcu.cuMemFreeHost(m->host));
 	else if (m->address)

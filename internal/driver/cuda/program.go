@@ -29,6 +29,7 @@ type program struct {
 	optedIn atomic.Bool
 }
 
+// Load waits, in the driver, for every kernel that runs on the card.
 func (d *device) Load(m *driver.Module) (driver.Program, error) {
 	image := slices.Concat(m.Code, []byte{0})
 	entry := []byte(m.Entry + "\x00")

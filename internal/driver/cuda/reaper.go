@@ -4,9 +4,9 @@ package cuda
 
 import "sync"
 
-// reaper frees a card's objects on a goroutine, because the driver's frees wait
-// for every kernel that is running, a neighbour's included. The goroutine exists
-// only while there is something to free.
+// reaper makes, on a goroutine, those frees in which the driver waits for every
+// running kernel, a neighbour's included. The goroutine exists only while there
+// is something to free.
 type reaper struct {
 	mu          sync.Mutex
 	progress    *sync.Cond

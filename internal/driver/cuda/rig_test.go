@@ -256,7 +256,7 @@ func inChild(t *testing.T, environment func() []string) bool {
 		return true
 	}
 	child := exec.Command(os.Args[0], "-test.v", "-test.timeout=1m", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-	child.Env = append(append(os.Environ(), childVariable+"=1", "GORUN_TEST_REQUIRE=cuda"), environment()...)
+	child.Env = append(append(os.Environ(), childVariable+"=1", "GORUN_TEST_REQUIRE=cuda", "GORACE=atexit_sleep_ms=0"), environment()...)
 	if out, err := child.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name())) {
 		t.Errorf("the child failed (%v):\n%s", err, out)
 	}

@@ -32,6 +32,11 @@ CUresult cuMemHostGetDevicePointer_v2(void **address, void *host, unsigned flags
 CUresult cuMemFreeHost(void *host) { return cuMemFree_v2(host); }
 CUresult cuMemGetAllocationGranularity(size_t *page, void *properties, unsigned option) { return *page = 4096, 0; }
 
+// Only exportable memory is mapped, and it has no bytes.
+CUresult cuMemCreate(void *allocation, size_t size, CUmemAllocationProp *properties, long flags) {
+	return properties->requestedHandleTypes ? 0 : CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuMemExportToShareableHandle(int *fd, CUmemGenericAllocationHandle allocation, unsigned type, long flags) {
 	return *fd = dup(STDERR_FILENO), 0;
 }
