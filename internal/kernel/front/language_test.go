@@ -85,6 +85,29 @@ func TestMathFunctions(t *testing.T) {
 	}
 }
 
+// The optimizer folds these where x is a constant, and the back end computes them otherwise.
+func TestFoldedFloatsAreTheBackEnds(t *testing.T) {
+	const body = ` local nan, inf = (x - x) / (x - x), x / 0
+		out[0], out[1], out[2], out[3], out[4] = x / 3 + x * 0.1 - 7, math.sqrt(x), math.abs(-x), math.floor(-x), math.ceil(x)
+		out[5], out[6], out[7], out[8], out[9] = math.min(x, 1), math.max(x, 1), math.max(nan, x), f16(x / 3), bf16(x / 3)
+		out[10], out[11], out[12], out[13], out[14] = i32(-inf), u32(x * 1e10), i32(nan), u64(x * 1e18) % 1000, math.modf(-x)
+		out[15], out[16], out[17] = f32(x / 3), f32(u64(-1) - u64(x)), f64(u64(-1) - u64(x))
+		out[18], out[19], out[20] = x <= x and 1 or 0, nan ~= nan and 1 or 0, (nan < x or nan == nan) and 1 or 0`
+	for _, pair := range [][2]string{{"f", "f32(2.5)"}, {"d", "f64(0.1)"}} {
+		var results [2]string
+		for i, x := range pair {
+			k, err := compile("f64", "local x = "+x+body)
+			if err != nil {
+				t.Fatal(err)
+			}
+			results[i] = run(t, k, 1, 21, false)
+		}
+		if results[0] != results[1] {
+			t.Errorf("%s gives %s\n%s gives %s", pair[0], results[0], pair[1], results[1])
+		}
+	}
+}
+
 var casts = []example{
 	{"i32", "=> i32(-f), i32(f * 1e30), i32(f / 0 * 0), i32(u), i32(l), i32(-2.5), i32(1e30), i32(0xFFFFFFFF)", "-2 2147483647 0 -294967296 -705032704 -2 2147483647 -1"},
 	{"i32", "=> u8(n * 50), i8(n * 50), u8(f * 200), i8(f * -200), u16(-n), i16(n * 5000), u8(-f), u8(l + 1)", "94 94 255 -128 65529 -30536 0 1"},

@@ -73,9 +73,13 @@ func (p *pass) lower(l *loop, c counting, runs term, body []kernel.Stmt) {
 	p.out = nil
 	p.assume(runs.value, true, assumeDepth)
 	p.put(&kernel.Assign{Dst: c.counter, Value: c.from.expr})
-	tail := p.advance(c)
+	tail, size := p.advance(c), p.size
 	turn, ended, _ := p.anyTurn(l, body, func() { p.set(c.counter, p.counterValue(c)) })
-	if !ended {
+	switch {
+	case ended:
+	case p.size-size <= batchSize && p.strided(c) && onlyReads(turn):
+		turn = p.batch(c, turn)
+	default:
 		turn = append(turn, tail...)
 	}
 	p.put(&kernel.Loop{Body: turn})

@@ -94,6 +94,7 @@ func TestRewrites(t *testing.T) {
 		{"local a, c = n, 0 for j = 1, n do c = c + j end a = a + 0 v[0] = a", "v$2[0], scalar(3)", "c%"},
 		{"atomic_add(v, 0, 1)", "  atomic_add", "="},
 		{"for j = 0, 3 do y[i + j] = 0 end", "y$0[add(global_id(0), 3)]", "loop"},
+		{"local s = 0 for j = i, #x - 1, group_size() * group_count() do s = s + x[j] end y[0] = s", "end%", "checked @0"},
 		{"for j = 0, 999 do y[j] = 0 end", "loop", "y$0[0]"},
 		{"local h = 128 while h > 0 do y[h] = 0 h = idiv(h, 2) end", "y$0[1]", "loop"},
 		{"local a = array('f32', 100) for j = 0, 99 do a[j] = x[j] end y[0] = a[99]", "x$1[99]", "private"},

@@ -143,6 +143,9 @@ func (g *generator) stmt(depth int) {
 	case 5:
 		g.line("a[%s] = i8(%s) m = m + a[%s]", g.pick("1", "2", "bit.band("+g.local()+", 3)"), g.local(), g.pick("1", "2", "3", "3", "3", "3", "3", "4"))
 	case 6:
+		if g.IntN(3) == 0 {
+			g.line("for i = %s, %s, math.max(%s, 1) do m = m * 3 + x[i] + i end", g.atom(), g.atom(), g.pick(g.atom(), "n % 3 + 500000000", "n % 3 + 715827881"))
+		}
 		g.line("m = m + %s", g.pick("atomic_add(y, "+g.index()+", 1)", "math.max(load2(x, "+g.index()+"))", g.element()))
 	case 7:
 		g.line("if %s then %s end", g.cond(1), g.jump())
