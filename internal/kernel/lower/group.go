@@ -149,6 +149,20 @@ func (s scratchpad) fold(op kernel.Combine, first, from, to, step *Value) *Value
 	return l.get(total)
 }
 
+// combineAll combines the first count elements, with no loop if they are as many
+// as expected.
+func (s scratchpad) combineAll(op kernel.Combine, count *Value, expected int) *Value {
+	l := s.l
+	total, usual := l.variable(s.get(word(0))), l.eq(count, word(uint32(expected)))
+	l.when(usual, func() {
+		for i := 1; i < expected; i++ {
+			l.set(total, l.combine(op, l.get(total), s.get(word(uint32(i)))))
+		}
+	})
+	l.when(l.not(usual), func() { l.set(total, s.fold(op, l.get(total), word(1), count, word(1))) })
+	return l.get(total)
+}
+
 func (l *lowering) reduceBySubgroups(op kernel.Combine, x *Value) *Value {
 	id, count := l.input(SubgroupID, kernel.U32, 0), l.input(SubgroupCount, kernel.U32, 0)
 	few := l.threads() <= fewParts*l.LaneCount
@@ -162,7 +176,7 @@ func (l *lowering) reduceBySubgroups(op kernel.Combine, x *Value) *Value {
 	l.when(l.op(Elect, kernel.Bool), func() { parts.put(id, part) })
 	l.barrier()
 	if few {
-		return parts.fold(op, parts.get(word(0)), word(1), count, word(1))
+		return parts.combineAll(op, count, (l.threads()+l.LaneCount-1)/l.LaneCount)
 	}
 	total := l.scratchpad("total", x.Type, 1)
 	l.when(l.eq(id, word(0)), func() {

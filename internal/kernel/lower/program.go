@@ -50,9 +50,9 @@ type Program struct {
 	Body      []*Inst
 	// Values is above the ID of every Value.
 	Values int
-	// OrdersBuffers says that a Barrier must order accesses to buffers too, and
-	// Publishes that a thread may use, after one, what another wrote there.
-	OrdersBuffers, Publishes bool
+	// Publishes says that a thread may use, after a barrier, what another wrote to
+	// a buffer.
+	Publishes bool
 }
 
 // Memory is an array that a Program indexes.
@@ -129,14 +129,15 @@ const (
 	SubgroupID
 	SubgroupCount
 
-	Set     // the variable Args[0] becomes Args[1]
-	Load    // of len(Dst) elements
-	Peek    // a Load of one U32 that another group may be writing
-	Store   // of Args[1:]
-	Atomic  // Combine with Args[1], comparing with Args[2]
-	Barrier // orders Shared accesses; N is 1 for one of the kernel's own
-	If      // Args[0]: Body or Else
-	Loop    // Body, until a Break
+	Set           // the variable Args[0] becomes Args[1]
+	Load          // of len(Dst) elements
+	Peek          // a Load of one U32 that another group may be writing
+	Store         // of Args[1:]
+	Atomic        // Combine with Args[1], comparing with Args[2]
+	Barrier       // orders the accesses to Shared memory
+	BufferBarrier // and those to buffers
+	If            // Args[0]: Body or Else
+	Loop          // Body, until a Break
 	Break
 	Return
 

@@ -18,6 +18,7 @@ type lowering struct {
 	memories []*Memory // by the ID of the kernel's Memory
 	faults   faults
 	scratch  map[scratchKey]*Memory
+	holds    *holds // found at the first barrier
 	// half is the half of a double scratch memory that was last used.
 	half *variable
 	// mayFault says that a checked access may have run by now, and wrote that a
@@ -47,7 +48,7 @@ func Kernel(k *kernel.Kernel, o Options) (*Program, error) {
 	}
 	p := l.program
 	p.Body = prune(append(l.entry, l.list...))
-	p.Variables, p.Values, p.OrdersBuffers = l.variables, l.values, l.wrote
+	p.Variables, p.Values = l.variables, l.values
 	return p, nil
 }
 
@@ -95,8 +96,7 @@ func (l *lowering) statement(s kernel.Stmt) {
 	case *kernel.Group:
 		l.assign(s.Dst, l.group(s.Op, l.expr(s.Value)))
 	case *kernel.Barrier:
-		l.program.Publishes = l.program.Publishes || l.wrote
-		l.emit(&Inst{Op: Barrier, N: 1})
+		l.kernelBarrier(s)
 	case *kernel.If:
 		in := &Inst{Op: If, Args: []*Value{l.expr(s.Cond)}}
 		in.Body = l.nested(func() { l.statements(s.Then) })

@@ -31,7 +31,7 @@ func (e *emitter) instructions(body []*lower.Inst) {
 			e.line("bra", e.loopEnd)
 		case lower.Return:
 			e.line("ret")
-		case lower.Barrier:
+		case lower.Barrier, lower.BufferBarrier:
 			e.line("bar.sync", "0")
 		case lower.Set:
 			e.line("mov."+suffix(in.Args[0].Type), e.operands(in.Args)...)

@@ -87,10 +87,7 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 		out.Shared += e.declare(m)
 	}
 	if out.Overlaps {
-		// The next kernel may start, but waits in turn until this one has ended. Every
-		// thread waits first of all, so that end implies the end of all earlier ones.
-		e.line("griddepcontrol.launch_dependents")
-		e.line("griddepcontrol.wait")
+		e.overlap()
 	}
 	e.instructions(p.Body)
 
@@ -105,6 +102,24 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 	text.WriteString("}\n")
 	out.Text = text.String()
 	return out, nil
+}
+
+// earlyGroups is the largest grid that lets the next kernel start early. The signal
+// halves the rate at which groups start, and a large grid gains nothing by it.
+const earlyGroups = 2048
+
+// overlap lets the next kernel start, which waits in turn until this one has ended.
+// Every thread waits first of all, so that end implies the end of all earlier ones.
+func (e *emitter) overlap() {
+	groups, axis, small := e.temporary(kernel.U32), e.temporary(kernel.U32), e.temporary(kernel.Bool)
+	e.line("mov.u32", groups, "%nctaid.x")
+	for _, name := range []string{"%nctaid.y", "%nctaid.z"} {
+		e.line("mov.u32", axis, name)
+		e.line("mul.lo.u32", groups, groups, axis)
+	}
+	e.line("setp.le.u32", small, groups, fmt.Sprint(earlyGroups))
+	e.line("@" + small + " griddepcontrol.launch_dependents")
+	e.line("griddepcontrol.wait")
 }
 
 // classes are the kinds of register. Floats live in those of their width.

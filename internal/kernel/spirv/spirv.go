@@ -178,7 +178,7 @@ func (e *emitter) instructions(body []*lower.Inst) {
 			e.end(opBranch, e.loopEnd)
 		case lower.Return:
 			e.end(opReturn)
-		case lower.Barrier:
+		case lower.Barrier, lower.BufferBarrier:
 			e.barrier(in)
 		case lower.Set:
 			e.code.add(opStore, e.idsOf(in.Args)...)
@@ -224,7 +224,7 @@ func (e *emitter) loop(body []*lower.Inst) {
 
 func (e *emitter) barrier(in *lower.Inst) {
 	semantics := semanticsAcquireRelease | semanticsWorkgroup
-	if in.N == 1 && e.program.OrdersBuffers {
+	if in.Op == lower.BufferBarrier {
 		semantics |= semanticsBuffers
 	}
 	e.code.add(opControlBarrier, e.word(scopeWorkgroup), e.word(scopeWorkgroup), e.word(semantics))

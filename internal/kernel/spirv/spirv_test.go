@@ -78,17 +78,26 @@ func TestArgumentsMoveToABuffer(t *testing.T) {
 	}
 }
 
-// Neither lavapipe nor any one card would show a missing decoration.
-func TestBuffersAreCoherentOnlyAcrossBarriers(t *testing.T) {
-	for body, want := range map[string]bool{
-		"local v = y[n]; barrier(); y[0] = v":                     false,
-		"y[local_id()] = 1; barrier(); y[0] = y[n]":               true,
-		"for i = 1, n do local v = y[i]; barrier(); y[0] = v end": true,
+// Neither lavapipe nor any one card would show that these are too weak.
+func TestBarriersOrderBuffersWhereNeeded(t *testing.T) {
+	for _, c := range []struct {
+		body              string
+		orders, publishes bool
+	}{
+		{"s[me] = y[n]; barrier(); y[me] = s[n]", false, false},
+		{"local sum = 0; for i = 1, n do s[me] = i < me and y[i] or 0; barrier(); sum = sum + s[i]; barrier() end; y[me] = sum", false, false},
+		{"local v = y[n] + 1; barrier(); y[me] = v", true, false},
+		{"local v = 0; for i = 1, n do barrier(); s[me] = v; v = y[i] end; y[me] = s[n]", true, false},
+		{"local v = y[n]; while true do barrier(); if s[0] > 0 then break end end; y[me] = v", true, false},
+		{"local p = array('f32', 4); p[me] = y[n]; barrier(); y[me] = p[n]", true, false},
+		{"y[me] = 1; barrier(); y[0] = y[n]", true, true},
+		{"for i = 1, n do s[me] = y[i]; barrier(); y[me] = s[i] end", true, true},
 	} {
-		text := spirv.Disassemble(emit(t, compile(t, "f32[], i32", "function(y, n) "+body+" end"), bare).Code)
-		const ordersBuffers = "OpControlBarrier %u32_2 %u32_2 %u32_328"
-		if strings.Contains(text, "Coherent") != want || !strings.Contains(text, "Aliased") || !strings.Contains(text, ordersBuffers) {
-			t.Errorf("%s: want Coherent %v, Aliased and a barrier for buffers:\n%s", body, want, text)
+		k := compile(t, "f32[], i32", `function(y, n) local s, me = shared("f32", 64), local_id(); `+c.body+" end")
+		text := spirv.Disassemble(emit(t, k, bare).Code)
+		const forBuffers = "OpControlBarrier %u32_2 %u32_2 %u32_328"
+		if strings.Contains(text, forBuffers) != c.orders || strings.Contains(text, "Coherent") != c.publishes || !strings.Contains(text, "Aliased") {
+			t.Errorf("%+v: got\n%s", c, text)
 		}
 	}
 }

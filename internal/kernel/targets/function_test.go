@@ -25,7 +25,7 @@ type function struct {
 func unary[T any](f func(T) T) func(x, _ T) T { return func(x, _ T) T { return f(x) } }
 
 var functions = []function{
-	{kernel.Div, 1, func(x, y float64) float64 { return x / y }, wide.div, 0},
+	{kernel.Div, 2, func(x, y float64) float64 { return x / y }, wide.div, 0},
 	{kernel.Sqrt, 1, unary(math.Sqrt), unary(wide.sqrt), 0},
 	{kernel.Rsqrt, 2.5, func(x, _ float64) float64 { return 1 / math.Sqrt(x) }, func(x, _ wide) wide { return wideOf(1).div(x.sqrt()) }, 0},
 	{kernel.Exp, 4, unary(math.Exp), unary(wide.exp), 750},
@@ -49,7 +49,9 @@ func (f function) binary() bool {
 	return f.op == kernel.Div || f.op == kernel.Pow || f.op == kernel.Atan2
 }
 
-func (f function) looseInGo() bool { return f.op == kernel.Log10 || f.op >= kernel.Sin && f.op <= kernel.Tan }
+func (f function) looseInGo() bool {
+	return f.op == kernel.Log10 || f.op >= kernel.Sin && f.op <= kernel.Tan
+}
 
 func precisePow(x, y wide) wide {
 	size := wideOf(math.Abs(x.near()))

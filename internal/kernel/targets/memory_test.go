@@ -8,14 +8,15 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/kernel/front"
 )
 
 func memoryTrials() []trial {
-	all := []trial{halfTrial(), aliasTrial(), publishTrial(), chainTrial(), floatAtomicTrial(), atomicTrial(base.I32), atomicTrial(base.U32)}
+	all := []trial{halfTrial(), publishTrial(), reverseTrial(), chainTrial(), floatAtomicTrial(), atomicTrial(base.I32), atomicTrial(base.U32)}
 	for _, t := range base.DTypes() {
 		all = append(all, elementTrial(t))
 	}
-	return all
+	return append(all, aliasTrials()...)
 }
 
 // elementTrial passes each thread's eight elements through every space, by every
@@ -96,25 +97,32 @@ func halfTrial() trial {
 	}}
 }
 
-// aliasTrial reads through a const parameter what it wrote through another.
-func aliasTrial() trial {
-	return trial{lua("alias", "i32[], const i32[], i32", `function(y, x, n)
-		local i = 4 * global_id()
-		for _ = 1, n do y[i] = x[i] + 1 end
-		local a, b, c, d = load4(x, i)
-		store4(y, i, a, a + b, a + c, a + d)
-		y[i] = x[i + 3] + x[i]
-	end`, 64), func(r *runner) {
-		y := fill(1024, func(i int) uint64 { return uint64(i) })
-		r.run(4, y, y, uint64(10))
-		r.expect("y", y, func(i int) uint64 {
-			a := i&^3 + 10
-			if i%4 == 0 {
-				return uint64(2*a + i + 3)
-			}
-			return uint64(a + i)
-		})
-	}}
+// aliasTrials reach the same bytes by two ways, which a driver must not take for
+// different ones. Each thread has four elements, and 10 for n.
+func aliasTrials() (all []trial) {
+	for _, c := range []struct {
+		name, body string
+		want       func(v uint64) buffer // from the thread's first element
+	}{
+		{"loop", "for _ = 1, n do y[i] = x[i] + 1 end", func(v uint64) buffer { return buffer{v + 10, v + 1, v + 2, v + 3} }},
+		{"again", "y[i] = x[i] + n; y[i + 1] = x[i] + n; y[i + 2] = x[i + 1] + n", func(v uint64) buffer { return buffer{v + 10, v + 20, v + 30, v + 3} }},
+		{"swap", "local a = x[i]; y[i] = x[i + 1]; if y[i + 2] < 9999 then y[i + 1] = a end", func(v uint64) buffer { return buffer{v + 1, v, v + 2, v + 3} }},
+		{"widths", "local a, b = load2(y, i); store4(y, i, b, a, n, n); y[i + 2] = y[i]; a, b = load2(y, i + 2); y[i + 3] = a + b",
+			func(v uint64) buffer { return buffer{v + 1, v, v + 1, v + 11} }},
+		{"mixed", "for _ = 1, n do y[i] = x[i] + 1 end; local a, b, c, d = load4(x, i); store4(y, i, a, a + b, a + c, a + d); y[i] = x[i + 3] + x[i]",
+			func(v uint64) buffer { return buffer{3*v + 23, 2*v + 11, 2*v + 12, 2*v + 13} }},
+	} {
+		for _, unchecked := range []bool{false, true} {
+			o := front.Options{Name: fmt.Sprintf("alias_%s_unchecked_%v", c.name, unchecked), Unchecked: unchecked, Intrinsics: true}
+			k := compile(o, "i32[], const i32[], i32", "function(y, x, n) local i = 4 * global_id(); "+c.body+" end", 64)
+			all = append(all, trial{k, func(r *runner) {
+				y := fill(1024, func(i int) uint64 { return uint64(i) })
+				r.run(4, y, y, uint64(10))
+				r.expect("y", y, func(i int) uint64 { return c.want(uint64(i &^ 3))[i%4] })
+			}})
+		}
+	}
+	return all
 }
 
 // publishTrial passes values between threads through a buffer.
@@ -131,6 +139,21 @@ func publishTrial() trial {
 		y := fill(256*8, func(i int) uint64 { return uint64(i) })
 		r.run(8, y, y, uint64(20))
 		r.expect("y", y, func(i int) uint64 { return uint64(i&^255 + (i+20*37)%256 + 20) })
+	}}
+}
+
+// reverseTrial overwrites, after a barrier, what other threads read before it.
+func reverseTrial() trial {
+	return trial{lua("reverse", "i32[], const i32[]", `function(y, x)
+		local s, first, me = shared("i32", 256), 512 * group_id(), local_id()
+		local held = x[first + me]
+		s[me] = x[first + 256 + me]
+		barrier()
+		y[first + 511 - me], y[first + me] = held, s[255 - me]
+	end`, 256), func(r *runner) {
+		y := fill(512*64, func(i int) uint64 { return uint64(i) })
+		r.run(64, y, y)
+		r.expect("y", y, func(i int) uint64 { return uint64(i ^ 511) })
 	}}
 }
 

@@ -33,7 +33,11 @@ var trials = sync.OnceValue(func() []trial {
 
 // lua compiles a checked kernel for groups of the given shape.
 func lua(name, signature, text string, block ...int) *kernel.Kernel {
-	k := must(front.FromSource(name, text, signature, nil, front.Options{Intrinsics: true}))
+	return compile(front.Options{Name: name, Intrinsics: true}, signature, text, block...)
+}
+
+func compile(o front.Options, signature, text string, block ...int) *kernel.Kernel {
+	k := must(front.FromSource(o.Name, text, signature, nil, o))
 	return opt.Specialize(k, [3]int(append(block, 1, 1)), false)
 }
 
