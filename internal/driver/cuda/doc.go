@@ -11,4 +11,10 @@
 // thread. If the driver refuses a command there, the command is skipped. Once
 // the stream's counter has passed it, Completed returns its error until a Wait
 // has done so.
+//
+// The driver waits for the card in a few places where the interface wants no
+// wait. Loading a module, and freeing memory that Vulkan exported or that an
+// older driver could not map, wait for every running kernel and hold up other
+// threads' launches meanwhile. Submitting runs of a graph that copies from host
+// memory to host memory can wait for the stream's earlier work.
 package cuda

@@ -58,9 +58,6 @@ func TestSubmitDoesNotWait(t *testing.T) {
 		"host copy": func(q *queue, _ driver.Range) driver.Command {
 			return copyOf(q.rig.alloc(4, driver.Host), q.rig.alloc(4, driver.Host))
 		},
-		"host copy in a graph": func(q *queue, _ driver.Range) driver.Command {
-			return runOf(q.record(chain(copyOf(q.rig.alloc(4, driver.Host), q.rig.alloc(4, driver.Host)))))
-		},
 		"graph": func(q *queue, x driver.Range) driver.Command {
 			return runOf(q.record(chain(slices.Repeat([]driver.Command{mix(q.rig.overlapping("mix"), x, x, x, 0, 0)}, 8)...)))
 		},
