@@ -1,6 +1,8 @@
 package bindings
 
 import (
+	"fmt"
+	"path/filepath"
 	"strconv"
 
 	lua "github.com/yuin/gopher-lua"
@@ -56,6 +58,9 @@ func luaKernel(c call, signature string) *runtime.Kernel {
 		Unchecked: optional(o.get("unchecked"), value.boolean, false),
 	}
 	ir := must(front.FromFunction(fn, signature, front.Options{Name: spec.Name, Unchecked: spec.Unchecked}))(c)
+	if spec.Name == "" {
+		spec.Name = fmt.Sprintf("%s:%d", filepath.Base(fn.Proto.SourceName), fn.Proto.LineDefined)
+	}
 	return must(handoff.Kernel(ir, spec))(c).(*runtime.Kernel)
 }
 

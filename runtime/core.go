@@ -45,7 +45,7 @@ func (m *machine) newDevice(v topology.Virtual, name string) *Device {
 	l := c.Limits
 	d := &device{machine: m, card: c, transfer: make(chan struct{}, stagingSize/stagingPiece), info: DeviceInfo{
 		ID: v.ID, PlatformID: v.Card.Platform, PhysicalID: v.Card.Physical,
-		Name: name, Model: c.Name, UUID: c.UUID, Backend: c.backend, Driver: c.Driver, Kind: "gpu",
+		Name: name, Model: c.Name, UUID: v.Card.UUID, Backend: c.backend, Driver: c.Driver, Kind: "gpu",
 		MemoryLimit: v.Limit, Priority: v.Priority, ComputeUnits: c.Units,
 		Limits: Limits{
 			Grid: l.Grid, Block: l.Block, Threads: l.Threads, Shared: l.Shared, ArgBytes: l.ArgBytes,

@@ -106,7 +106,7 @@ func (d *Device) Telemetry() (map[string]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	figures, err := lib.Telemetry(c.card.UUID)
+	figures, err := lib.Telemetry(c.info.UUID)
 	return maps.Clone(figures), err
 }
 

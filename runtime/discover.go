@@ -42,7 +42,7 @@ func (rt *Runtime) discover(cfg config.Config) (*machine, error) {
 	if gpus := slices.IndexFunc(platform, isSoftware); cfg.RequireGPU && cfg.VisibleDevices == "" && gpus > 0 {
 		platform = platform[:gpus]
 	}
-	virtual, err := topology.Assign(cfg, platform, m.platform, m.freeMemory)
+	virtual, err := topology.Assign(cfg, platform, m.reachable, m.freeMemory)
 	if err != nil {
 		return nil, err
 	}
@@ -71,12 +71,7 @@ func (m *machine) chooseBackend() (platform []topology.Card, reasons []string, e
 		name = base.CPU
 		for _, candidate := range []string{base.CUDA, base.Vulkan} {
 			// GORUN_VISIBLE_DEVICES chooses among a back end's cards, never the back end.
-			cards, err := m.masked(candidate, func(string) {}, func(key string) (string, bool) {
-				if key == "GORUN_VISIBLE_DEVICES" {
-					return "", false
-				}
-				return os.LookupEnv(key)
-			})
+			cards, err := m.masked(candidate, func(string) {}, topology.Machine.Reachable)
 			if len(cards) > 0 {
 				name = candidate
 				break
@@ -87,22 +82,25 @@ func (m *machine) chooseBackend() (platform []topology.Card, reasons []string, e
 			reasons = append(reasons, err.Error())
 		}
 	}
-	platform, err = m.platform(name)
+	platform, err = m.masked(name, m.rt.warn, topology.Machine.Platform)
 	return platform, reasons, err
 }
 
-// platform lists the cards of a back end that the environment lets through.
-func (m *machine) platform(backend string) ([]topology.Card, error) {
-	return m.masked(backend, m.rt.warn, os.LookupEnv)
+// reachable lists the cards of a back end that only a virtual device names.
+func (m *machine) reachable(backend string) ([]topology.Card, error) {
+	return m.masked(backend, m.rt.warn, topology.Machine.Reachable)
 }
 
-// masked returns at least one card, or an error.
-func (m *machine) masked(backend string, warn func(string), getenv func(string) (string, bool)) ([]topology.Card, error) {
+type mask func(topology.Machine, []topology.Card) ([]topology.Card, error)
+
+// masked returns the cards of a back end that apply lets through: at least one,
+// or an error.
+func (m *machine) masked(backend string, warn func(string), apply mask) ([]topology.Card, error) {
 	cards, err := m.list(backend)
 	if err != nil {
 		return nil, base.Prefix(err, "%s", backend)
 	}
-	view := topology.Machine{Getenv: getenv, Warn: warn}
+	view := topology.Machine{Getenv: os.LookupEnv, Warn: warn}
 	listed := make([]topology.Card, len(cards))
 	for i, c := range cards {
 		listed[i] = topology.Card{Backend: backend, Index: i, UUID: c.UUID, NVIDIA: c.NVIDIA, Software: c.Software, Memory: c.Memory}
@@ -112,7 +110,7 @@ func (m *machine) masked(backend string, warn func(string), getenv func(string) 
 			}
 		}
 	}
-	platform, err := view.Platform(listed)
+	platform, err := apply(view, listed)
 	switch {
 	case err != nil || len(platform) > 0:
 		return platform, err

@@ -164,5 +164,5 @@ func (d *device) describeFault(record *allocation) error {
 	default:
 		what = fmt.Sprintf("index %d is out of bounds for %s, which has %d elements", index, at.Memory, length)
 	}
-	return base.Errorf(base.KernelFault, "fault in kernel %s at %s:%d: %s", m.name, at.File, at.Line, what)
+	return base.Errorf(base.KernelFault, "kernel fault at %s:%d: %s (in kernel %s)", at.File, at.Line, what, m.name)
 }

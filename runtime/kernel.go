@@ -113,7 +113,7 @@ func newLuaKernel(ir *kernel.Kernel, spec KernelSpec) (*Kernel, error) {
 	if len(spec.Entry)+len(spec.Defines)+len(spec.Include)+len(spec.Flags)+len(spec.Params) > 0 {
 		return nil, base.Invalidf("entry, defines, include, flags and params are for native kernels, and this one is Lua")
 	}
-	k, err := newKernel(cmp.Or(spec.Name, ir.Name, "(unnamed)"), spec.Block)
+	k, err := newKernel(cmp.Or(spec.Name, "(unnamed)"), spec.Block)
 	if err != nil {
 		return nil, err
 	}

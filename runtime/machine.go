@@ -78,7 +78,7 @@ func (m *machine) referenceDevice() (*Device, error) {
 	if _, err := m.list(base.CPU); err != nil {
 		return nil, err
 	}
-	c := topology.Card{Backend: base.CPU}
+	c := topology.Card{Backend: base.CPU, UUID: m.cards[base.CPU][0].UUID}
 	free, err := m.freeMemory(c)
 	if err != nil {
 		return nil, err

@@ -152,6 +152,7 @@ func (d *device) buildNative(ctx context.Context, k *Kernel, asked [3]int) (*pro
 		p.threads = min(p.threads, built.MaxThreads)
 	}
 	m := &built.Module
+	m.Robust = true
 	key := sha256.Sum256(append(fmt.Appendf(nil, "%q %v %v %d ", m.Entry, m.Slots, m.Constants, m.ArgBytes), m.Code...))
 	return p, d.load(p, key, m)
 }

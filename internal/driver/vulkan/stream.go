@@ -46,8 +46,9 @@ type stream struct {
 	awaitValues []C.uint64_t
 	awaitStages []C.uint32_t
 
-	mu      sync.Mutex   // guards running, and writes to reached
+	mu      sync.Mutex   // guards running and marks, and writes to reached
 	running []*recording // in order of value
+	marks   []uint64     // the values given to Signal that are not known to be reached
 }
 
 func (d *device) NewStream(_ driver.Partition, priority int) (driver.Stream, error) {
@@ -115,6 +116,9 @@ func (s *stream) Signal(value uint64) error {
 		s.running = append(s.running, batch)
 		s.mu.Unlock()
 	}
+	s.mu.Lock()
+	s.marks = append(s.marks, value)
+	s.mu.Unlock()
 	s.signalled.Store(value)
 	s.queue.submitting.Lock()
 	r := C.gvk_submit(d.table, s.queue.handle, buffer, cast[C.VkHandle](s.semaphore), C.uint64_t(s.start+value),
@@ -131,7 +135,7 @@ func (s *stream) Signal(value uint64) error {
 func (s *stream) Await(other driver.Stream, value uint64) error {
 	o := other.(*stream)
 	if value > o.reached.Load() {
-		semaphore, at := cast[C.VkHandle](o.semaphore), C.uint64_t(o.start+value)
+		semaphore, at := cast[C.VkHandle](o.semaphore), C.uint64_t(o.start+o.mark(value))
 		if i := slices.Index(s.awaited, semaphore); i >= 0 {
 			s.awaitValues[i] = max(s.awaitValues[i], at)
 		} else {
@@ -140,6 +144,18 @@ func (s *stream) Await(other driver.Stream, value uint64) error {
 		}
 	}
 	return s.device.Err()
+}
+
+// mark returns the first value at or above value that the counter really takes.
+// Waiting for one in between is the same, but stalls older validation layers.
+func (s *stream) mark(value uint64) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if reached := s.reached.Load(); value <= reached {
+		return reached
+	}
+	i, _ := slices.BinarySearch(s.marks, value)
+	return s.marks[i]
 }
 
 func (s *stream) Completed() (uint64, error) { return s.Wait(s.signalled.Load(), 0) }
@@ -152,6 +168,7 @@ func (s *stream) Wait(value uint64, timeout time.Duration) (uint64, error) {
 	if reached, err := s.reached.Load(), d.Err(); reached >= value || err != nil {
 		return reached, err
 	}
+	value = s.mark(value)
 	// A software device needs the cores that polling would take, and a wait that
 	// comes in slices polls in the first alone.
 	if timeout > 0 && !d.card.Software && s.polled.Swap(value) != value {
@@ -195,6 +212,8 @@ func (s *stream) retire(reached uint64) uint64 {
 	}
 	s.running = slices.Delete(s.running, 0, done)
 	reached = max(reached, s.reached.Load())
+	passed, _ := slices.BinarySearch(s.marks, reached+1)
+	s.marks = slices.Delete(s.marks, 0, passed)
 	s.reached.Store(reached)
 	return reached
 }
