@@ -9,7 +9,7 @@ import (
 
 // The steps that a stream adds to the driver's commands.
 const (
-	opSignal driver.Op = 128 + iota
+	opNothing driver.Op = 128 + iota
 	opAwait
 )
 
@@ -24,9 +24,11 @@ type task struct {
 	timer   *timer
 	nodes   []*task
 	other   *stream
-	// value is the counter's for a signal or a wait, and for other tasks how many
-	// aborts the stream had seen when they were submitted.
+	// value is the other counter's for a wait, and for other tasks how many aborts
+	// the stream had seen when they were submitted.
 	value uint64
+	// signal, unless 0, is what the stream's counter rises to after the task.
+	signal uint64
 }
 
 // batch holds tasks and what they point to, in storage that is used again.

@@ -47,11 +47,14 @@ func (s *stream) Submit(c *driver.Command) error {
 func (s *stream) Signal(value uint64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.busy {
-		s.pending.tasks = append(s.pending.tasks, task{op: opSignal, value: value})
-	} else {
+	if !s.busy {
 		s.counter.raise(value)
+		return nil
 	}
+	if len(s.pending.tasks) == 0 {
+		s.pending.tasks = append(s.pending.tasks, task{op: opNothing})
+	}
+	s.pending.tasks[len(s.pending.tasks)-1].signal = value
 	return nil
 }
 
@@ -92,6 +95,9 @@ func (s *stream) drain() {
 		for i := range s.running.tasks {
 			t := &s.running.tasks[i]
 			s.run(t, t.value)
+			if t.signal != 0 {
+				s.counter.raise(t.signal)
+			}
 		}
 		s.running.reset()
 	}
@@ -122,8 +128,6 @@ func (s *stream) run(t *task, aborts uint64) {
 		for _, node := range t.nodes {
 			s.run(node, aborts)
 		}
-	case opSignal:
-		s.counter.raise(t.value)
 	case opAwait:
 		for t.other.counter.wait(t.value, time.Hour) < t.value {
 		}

@@ -159,3 +159,17 @@ func TestWarmLaunchDoesNotAllocate(t *testing.T) {
 		t.Errorf("a launch and its wait make %v allocations", got)
 	}
 }
+
+func TestSignalsTakeNoRoomInTheQueue(t *testing.T) {
+	r := newRig(t, false)
+	r.launch(r.compile("i32[]", waitForFlag), 1, zeros[int32](r, 1))
+	for range 1000 {
+		r.signal()
+	}
+	s := r.stream.(*stream)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if got := len(s.pending.tasks); got > 2 {
+		t.Errorf("a copy, a launch and their signals take %d tasks", got)
+	}
+}
