@@ -1,6 +1,8 @@
 package opt
 
 import (
+	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -186,5 +188,29 @@ func BenchmarkCompile(b *testing.B) {
 				Specialize(compile(b, c.body, front.Options{}), square, false)
 			}
 		})
+	}
+}
+
+func TestLoopsAtTheEdges(t *testing.T) {
+	const top = math.MaxInt32
+	edges := []int64{-top - 1, -top, -1, 0, 1, 2, 3, 5, 6, 7, 8, 9, top / 3, top/3 + 1, top - 6, top - 1, top}
+	for _, head := range []string{
+		"a, b, c", "a, b", "a, b, -1", "a, b, 3", "u32(a), u32(b), c", "u32(a), u32(b), u32(c)", "u32(a), u32(b), -1",
+		"math.max(a, 0), b, math.max(c, 1)", "a, math.max(b, -9), -2",
+	} {
+		before, err := front.FromSource("k", "function(x, a, b, c) local s = 0 for j = "+head+" do s = s * 3 + i32(j) + x[0] end x[0] = s end",
+			"i32[], i32, i32, i32", nil, front.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		after := specialize(t, before, line, false)
+		for n := range len(edges) * len(edges) * len(edges) {
+			th := thread{inputs: []int64{1, edges[n%len(edges)], edges[n/len(edges)%len(edges)], edges[n/len(edges)/len(edges)]}}
+			if want, done := th.run(before, 12); done {
+				if got, _ := th.run(after, 100); !slices.Equal(got, want) {
+					t.Fatalf("for j = %s with %v: got %v, want %v", head, th.inputs[1:], got, want)
+				}
+			}
+		}
 	}
 }
