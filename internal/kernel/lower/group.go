@@ -149,17 +149,27 @@ func (s scratchpad) fold(op kernel.Combine, first, from, to, step *Value) *Value
 	return l.get(total)
 }
 
-// combineAll combines the first count elements, with no loop if they are as many
+// combineAll combines the first count elements, four to a load if they are as many
 // as expected.
 func (s scratchpad) combineAll(op kernel.Combine, count *Value, expected int) *Value {
 	l := s.l
-	total, usual := l.variable(s.get(word(0))), l.eq(count, word(uint32(expected)))
+	oneByOne := func() *Value { return s.fold(op, s.get(word(0)), word(1), count, word(1)) }
+	if expected%4 != 0 {
+		return oneByOne()
+	}
+	s.memory.Width = 4
+	total, usual := l.variable(nothing(s.t)), l.eq(count, word(uint32(expected)))
 	l.when(usual, func() {
-		for i := 1; i < expected; i++ {
-			l.set(total, l.combine(op, l.get(total), s.get(word(uint32(i)))))
+		for i := 0; i < expected; i += 4 {
+			for j, v := range l.read(s.at(word(uint32(i))), 4) {
+				if v = l.as(s.t, v); i+j > 0 {
+					v = l.combine(op, l.get(total), v)
+				}
+				l.set(total, v)
+			}
 		}
 	})
-	l.when(l.not(usual), func() { l.set(total, s.fold(op, l.get(total), word(1), count, word(1))) })
+	l.when(l.not(usual), func() { l.set(total, oneByOne()) })
 	return l.get(total)
 }
 

@@ -32,6 +32,8 @@ func (e *emitter) wrap(array uint32) uint32 {
 	return id
 }
 
+// buffer declares a binding. None is marked NonWritable: NVIDIA's driver 580 then
+// assumes that no two buffers of the module overlap, even those marked Aliased.
 func (e *emitter) buffer(binding int, elem base.DType, width int) uint32 {
 	switch elem.Size() {
 	case 1:
@@ -58,7 +60,6 @@ func (e *emitter) declareArgs(k *kernel.Kernel) {
 			binding++
 		}
 		e.args = e.buffer(binding, base.U32, 1)
-		e.decorate(e.args, decorNonWritable)
 	} else {
 		// The type is its own, because arrays in other memory may have no stride.
 		array, word, length := e.newID(), e.scalar(base.U32), e.word(layout.Size/4)
@@ -89,8 +90,6 @@ func (e *emitter) view(m *lower.Memory, count int) view {
 	}
 	if m.Space == kernel.Global {
 		v = view{e.buffer(m.Binding, m.Elem, count), classStorageBuffer, m.Elem, count}
-		// ReadOnly is not passed on: a driver may take it to mean that nothing writes
-		// these bytes, although another parameter can.
 		e.decorate(v.variable, decorAliased)
 		if e.program.Publishes {
 			e.decorate(v.variable, decorCoherent)

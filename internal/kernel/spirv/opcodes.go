@@ -159,7 +159,6 @@ var (
 	decorBuiltIn       = enumerant('D', 11, "BuiltIn")
 	decorAliased       = enumerant('D', 20, "Aliased")
 	decorCoherent      = enumerant('D', 23, "Coherent")
-	decorNonWritable   = enumerant('D', 24, "NonWritable")
 	decorBinding       = enumerant('D', 33, "Binding")
 	decorDescriptorSet = enumerant('D', 34, "DescriptorSet")
 	decorOffset        = enumerant('D', 35, "Offset")

@@ -19,7 +19,8 @@ type Target struct {
 }
 
 // Output is a module with one kernel, whose arguments follow Layout(false, false).
-// Each binding must hold at least one element, even that of an empty buffer.
+// Each binding must hold at least one element, even that of an empty buffer: a
+// dropped load reads the first.
 type Output struct {
 	Code  []byte
 	Entry string

@@ -78,6 +78,16 @@ func TestArgumentsMoveToABuffer(t *testing.T) {
 	}
 }
 
+func TestNoBufferIsMarkedReadOnly(t *testing.T) {
+	k := compile(t, "f32[], const f32[]", "function(y, x) y[0] = x[0] end")
+	const nonWritable = "24" // the listing has no name for it
+	for line := range strings.Lines(spirv.Disassemble(emit(t, k, spirv.Target{Version: 0x10300}).Code)) {
+		if f := strings.Fields(line); f[0] == "OpDecorate" && (f[2] == nonWritable || f[2] == "NonWritable") {
+			t.Errorf("got %s, under which NVIDIA's driver ignores Aliased", line)
+		}
+	}
+}
+
 // Neither lavapipe nor any one card would show that these are too weak.
 func TestBarriersOrderBuffersWhereNeeded(t *testing.T) {
 	for _, c := range []struct {

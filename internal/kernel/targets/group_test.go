@@ -15,7 +15,7 @@ func groupTrials() []trial {
 	for _, block := range [][]int{{1}, {7}, {32}, {33}, {100}, {16, 16}, {5, 3, 7}, {384}, {1000}, {1024}} {
 		all = append(all, groupTrial(block, base.I32, base.F32))
 	}
-	for _, block := range [][]int{{7}, {100}, {384}} {
+	for _, block := range [][]int{{7}, {64}, {100}, {384}} {
 		all = append(all, groupTrial(block, base.F64, base.U32), groupTrial(block, base.I64, base.U64))
 	}
 	return all
