@@ -128,11 +128,8 @@ func (p *program) bindBuffer(w *work, i int, b *Buffer) error {
 		}
 		place := &p.layout.Params[i]
 		putWord(w.Args, place.Value, uint32(b.count))
-		if d.card.backend == base.Vulkan && r.Size > 0 {
-			// The binding starts at an offset that the device accepts.
-			skip := r.Offset & (max(align, 16) - 1)
-			putWord(w.Args, place.Skip, uint32(skip)/uint32(b.dtype.Size()))
-			r = r.slice(-skip, r.Size+skip)
+		if r = d.binding(r); r.Offset != b.region.Offset {
+			putWord(w.Args, place.Skip, uint32(b.region.Offset-r.Offset)/uint32(b.dtype.Size()))
 		}
 	} else if err := checkNativeBuffer(param, b, align); err != nil {
 		return err
@@ -145,6 +142,16 @@ func (p *program) bindBuffer(w *work, i int, b *Buffer) error {
 	}
 	w.add(r, !param.ReadOnly)
 	return nil
+}
+
+// binding widens r to what a Lua kernel binds: on Vulkan, from an offset that the
+// device accepts.
+func (d *device) binding(r region) region {
+	if d.card.backend != base.Vulkan || r.Size == 0 {
+		return r
+	}
+	skip := r.Offset & int64(max(d.card.Limits.BindingAlign, 16)-1)
+	return r.slice(-skip, r.Size+skip)
 }
 
 func checkNativeBuffer(param *signature.Param, b *Buffer, align int64) error {

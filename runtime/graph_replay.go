@@ -173,7 +173,7 @@ func (g *Graph) place(buffers []*Buffer) error {
 	for _, r := range moved {
 		overlapping := 0
 		g.eachRoot(func(root region, _ bool) {
-			if r.overlaps(root) {
+			if g.dev.core.binding(r).overlaps(root) {
 				overlapping++
 			}
 		})
@@ -188,7 +188,7 @@ func (g *Graph) eachRoot(visit func(r region, written bool)) {
 		visit(r, blockKind(kind) != blockConst || g.compiled.constWritten)
 	}
 	for _, st := range g.compiled.outside {
-		visit(st.tensor.now.region, st.written)
+		visit(g.dev.core.binding(st.tensor.now.region), st.written)
 	}
 }
 

@@ -183,7 +183,9 @@ func TestHostMemoryStaysFlat(t *testing.T) {
 		heapAfter := func(rounds int) uint64 {
 			for range rounds {
 				rig.Check(roundTrip(d, 16))
-				must(must(d.Stream()).Record(ctx)).Free()
+				event := must(must(d.Stream()).Record(ctx))
+				rig.Check(event.Sync(ctx))
+				event.Free()
 			}
 			goruntime.GC()
 			var m goruntime.MemStats

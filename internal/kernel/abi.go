@@ -66,6 +66,7 @@ type Place struct {
 	Address int
 	// Skip holds, in a layout without addresses, a U32 count of elements to add
 	// to each index: the distance from the aligned binding to the view's start.
+	// The cpu back end binds exact ranges, and does not read it.
 	Skip int
 }
 
