@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
 )
 
 // call is one call from Lua into the module.
@@ -27,12 +29,15 @@ type class struct {
 	methods map[string]method
 	fields  map[string]field
 	meta    map[string]method
+	// hot is set where objects are few and their methods run in tight loops.
+	hot bool
 	// usable, if set, runs before a field is read.
 	usable func(object any) error
 }
 
 func (m *Module) bind(L *lua.LState, name string, f method) *lua.LFunction {
 	return L.NewFunction(func(L *lua.LState) int {
+		m.active = true
 		results := f(call{m, L, name})
 		m.warnings.deliver(L)
 		return results
@@ -60,7 +65,42 @@ func (c call) wrap(k *class, object any) *lua.LUserData {
 		meta = c.newMetatable(c.L, k)
 		c.classes[k] = meta
 	}
-	return &lua.LUserData{Value: object, Metatable: meta, Env: c.L.Env}
+	ud := &lua.LUserData{Value: object, Metatable: meta, Env: c.L.Env}
+	if k.hot {
+		c.inlineMethods(ud, k)
+	}
+	return ud
+}
+
+// inlineMethods gives an object a metatable of its own that holds its methods in a
+// table, which saves a call into Go for each use of one.
+func (c call) inlineMethods(ud *lua.LUserData, k *class) {
+	shared := ud.Metatable.(*lua.LTable)
+	meta, methods, fields := c.L.NewTable(), c.L.NewTable(), c.L.NewTable()
+	shared.ForEach(meta.RawSet)
+	for name := range k.methods {
+		methods.RawSetString(name, c.L.GetField(ud, name))
+	}
+	m, object := c.Module, ud.Value
+	fields.RawSetString("__index", c.L.NewFunction(func(L *lua.LState) int {
+		L.Push(m.field(L, k, object, L.Get(2)))
+		return 1
+	}))
+	methods.Metatable, ud.Metatable = fields, meta
+	meta.RawSetString("__index", methods)
+}
+
+func (m *Module) field(L *lua.LState, k *class, object any, key lua.LValue) lua.LValue {
+	name, _ := key.(lua.LString)
+	read := k.fields[string(name)]
+	if read == nil {
+		return lua.LNil
+	}
+	c := call{m, L, k.short + "." + string(name)}
+	if k.usable != nil {
+		c.check(k.usable(object))
+	}
+	return read(c, object)
 }
 
 func (m *Module) newMetatable(L *lua.LState, k *class) *lua.LTable {
@@ -71,18 +111,11 @@ func (m *Module) newMetatable(L *lua.LState, k *class) *lua.LTable {
 	meta := L.NewTable()
 	meta.RawSetString("__index", L.NewFunction(func(L *lua.LState) int {
 		key, _ := L.Get(2).(lua.LString)
-		value := methods[key]
-		if ud, ok := L.Get(1).(*lua.LUserData); value == nil && ok && ud.Metatable == meta && k.fields[string(key)] != nil {
-			c := call{m, L, k.short + "." + string(key)}
-			if k.usable != nil {
-				c.check(k.usable(ud.Value))
-			}
-			value = k.fields[string(key)](c, ud.Value)
+		if method := methods[key]; method != nil {
+			L.Push(method)
+		} else {
+			L.Push(m.field(L, k, L.CheckUserData(1).Value, key))
 		}
-		if value == nil {
-			value = lua.LNil
-		}
-		L.Push(value)
 		return 1
 	}))
 	meta.RawSetString("__newindex", m.bind(L, k.name, func(c call) int {
@@ -132,7 +165,11 @@ func self[T any](c call, k *class) T {
 // freeMethod is obj:free for any class whose objects have Free.
 func freeMethod(k *class) method {
 	return func(c call) int {
-		self[freer](c, k).Free()
+		object := self[freer](c, k)
+		if k != bufferClass && c.lease.shares(object) {
+			c.check(base.Errorf(base.FailedPrecondition, "the %s is a result of gpu.once, which lives until the script closes", k.name))
+		}
+		object.Free()
 		return 0
 	}
 }

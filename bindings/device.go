@@ -3,18 +3,18 @@ package bindings
 import (
 	"errors"
 	"log/slog"
-	"path"
 	"strconv"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/tensorfile"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
-var deviceClass = &class{name: "device", short: "dev"}
+var deviceClass = &class{name: "device", short: "dev", hot: true}
 
 func init() {
 	functions["devices"] = func(c call) int { return c.push(list(c, c.allDevices(), c.device)) }
@@ -71,8 +71,11 @@ func (c call) allDevices() []*runtime.Device {
 
 // device returns the script's own handle on the device that d is a handle on.
 func (c call) device(d *runtime.Device) lua.LValue {
-	id := d.Info().ID
+	id := handoff.Identity(d)
 	if c.devices[id] == nil {
+		if !c.mayUse(d) {
+			c.fail("got %s, want the script's only device, %s", d, c.options.Device)
+		}
 		session := d.Session(slog.New(&c.warnings))
 		c.devices[id], c.sessions = c.wrap(deviceClass, session), append(c.sessions, session)
 	}
@@ -172,10 +175,7 @@ func random(c call) int {
 
 func load(c call) int {
 	c.atMost(2)
-	d, file := thisDevice(c), c.arg(2, "path").text()
-	if c.fsys != nil {
-		file = path.Clean(file)
-	}
+	d, file := thisDevice(c), c.readablePath(c.arg(2, "path").text())
 	if format := tensorfile.FormatOf(file); format != tensorfile.NPZ && format != tensorfile.Safetensors {
 		return c.pushBuffer(d.Load(c.ctx(), c.fsys, file))
 	}

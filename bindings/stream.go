@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	streamClass = &class{name: "stream", short: "s"}
+	streamClass = &class{name: "stream", short: "s", hot: true}
 	eventClass  = &class{name: "event", short: "event"}
 )
 

@@ -128,8 +128,9 @@ func (p *program) bindBuffer(w *work, i int, b *Buffer) error {
 		}
 		place := &p.layout.Params[i]
 		putWord(w.Args, place.Value, uint32(b.count))
-		if r = d.binding(r); r.Offset != b.region.Offset {
-			putWord(w.Args, place.Skip, uint32(b.region.Offset-r.Offset)/uint32(b.dtype.Size()))
+		if skip := d.skip(r.Offset); skip > 0 && r.Size > 0 {
+			putWord(w.Args, place.Skip, uint32(skip)/uint32(b.dtype.Size()))
+			r.Offset, r.Size = r.Offset-skip, r.Size+skip
 		}
 	} else if err := checkNativeBuffer(param, b, align); err != nil {
 		return err
@@ -144,13 +145,21 @@ func (p *program) bindBuffer(w *work, i int, b *Buffer) error {
 	return nil
 }
 
-// binding widens r to what a Lua kernel binds: on Vulkan, from an offset that the
-// device accepts.
+// skip returns how far before an offset a Lua kernel's binding starts: on Vulkan,
+// at an offset that the device accepts.
+func (d *device) skip(offset int64) int64 {
+	if d.card.backend != base.Vulkan {
+		return 0
+	}
+	return offset & int64(max(d.card.Limits.BindingAlign, 16)-1)
+}
+
+// binding widens r to what a Lua kernel binds.
 func (d *device) binding(r region) region {
-	if d.card.backend != base.Vulkan || r.Size == 0 {
+	if r.Size == 0 {
 		return r
 	}
-	skip := r.Offset & int64(max(d.card.Limits.BindingAlign, 16)-1)
+	skip := d.skip(r.Offset)
 	return r.slice(-skip, r.Size+skip)
 }
 

@@ -37,7 +37,7 @@ func TestTwoRuntimesAreIndependent(t *testing.T) {
 
 func TestBackEndsMixInOneRuntime(t *testing.T) {
 	rig.Each(t, func(t *testing.T, cfg config.Config) {
-		cfg.VirtualDevices = []config.VirtualDevice{{}, {Backend: "cpu"}}
+		cfg.VirtualDevices, cfg.RequireGPU = []config.VirtualDevice{{}, {Backend: "cpu"}}, false
 		devices := rig.Open(t, cfg).Devices()
 		x := must(runtime.Upload(ctx, devices[1], []uint32{1, 2}))
 		for _, d := range devices {

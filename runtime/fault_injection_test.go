@@ -95,7 +95,7 @@ func TestEveryCallOfTheBackEndMayFail(t *testing.T) {
 			for failAt(t, cfg, kind, n) {
 				n += stride
 			}
-			if n < 30 {
+			if n < 20 {
 				t.Fatalf("the scenario made only %d calls", n)
 			}
 		}

@@ -18,13 +18,14 @@ type Graph struct {
 	hold   *graphHold
 
 	// busy guards the rest, and is taken before the device's lock.
-	busy     gate
-	storages []*storage
-	views    []*Tensor
-	dims     []*Dim // each after those that it is derived from
-	scalars  []*Scalar
-	names    map[string]any // the *storage, *Dim or *Scalar that a run binds by that name
-	steps    []*step
+	busy      gate
+	storages  []*storage
+	views     []*Tensor
+	dims      []*Dim // each after those that it is derived from
+	scalars   []*Scalar
+	names     map[string]any // the *storage, *Dim or *Scalar that a run binds by that name
+	steps     []*step
+	externals map[*Buffer]*Tensor // those that are used as they are
 
 	compiled *graphPlan // nil until Compile
 	settings

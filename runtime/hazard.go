@@ -63,11 +63,22 @@ func (a *access) record(q *queue, seq uint64) {
 		}
 		kept++
 	}
-	uses = append(uses[:kept], use{q: q, seq: seq, lo: a.lo, hi: a.hi, write: a.write})
+	uses = extend(uses[:kept])
+	u := &uses[kept]
+	u.q, u.seq, u.lo, u.hi, u.write = q, seq, a.lo, a.hi, a.write
 	if kept >= mostUses && kept%mostUses == 0 {
 		uses = mergeUses(uses)
 	}
 	a.res.uses = uses
+}
+
+// extend lengthens a list by one item with any contents. Setting its fields in
+// place is several times quicker than appending a struct that was just built.
+func extend[T any](list []T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, 1)
+	}
+	return list[:len(list)+1]
 }
 
 // mergeUses leaves one read and one write for each queue. That may order

@@ -55,18 +55,28 @@ func (d *device) recycle(w *work) { d.spare = append(d.spare, w) }
 
 // add appends a buffer to the command.
 func (w *work) add(r region, write bool) {
-	w.Buffers = append(w.Buffers, r.Range)
-	w.touch(r, write)
+	w.Buffers = extend(w.Buffers)
+	b := &w.Buffers[len(w.Buffers)-1]
+	b.Memory, b.Offset, b.Size = r.Memory, r.Offset, r.Size
+	if r.alloc != nil && r.Size > 0 {
+		w.note(&r.alloc.resource, r.Offset, r.Offset+r.Size, write)
+	}
+}
+
+func (w *work) note(res *resource, lo, hi int64, write bool) {
+	w.accesses = extend(w.accesses)
+	a := &w.accesses[len(w.accesses)-1]
+	a.res, a.lo, a.hi, a.write = res, lo, hi, write
 }
 
 func (w *work) touch(r region, write bool) {
 	if r.alloc != nil && r.Size > 0 {
-		w.accesses = append(w.accesses, r.access(write))
+		w.note(&r.alloc.resource, r.Offset, r.Offset+r.Size, write)
 	}
 }
 
 // keep holds r back from being destroyed until the command has run.
-func (w *work) keep(r *resource) { w.accesses = append(w.accesses, access{res: r}) }
+func (w *work) keep(r *resource) { w.note(r, 0, 0, false) }
 
 func (w *work) retain() {
 	for i := range w.accesses {

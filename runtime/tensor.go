@@ -169,12 +169,19 @@ func (g *Graph) newTensor(st *storage, dtype DType, axes []axis) (*Tensor, error
 
 // external makes a tensor of a buffer. The graph takes it on when a step does.
 func (g *Graph) external(b *Buffer) *Tensor {
+	if t := g.externals[b]; t != nil {
+		return t
+	}
 	st := &storage{role: roleExternal, size: b.size()}
 	st.tensor = &Tensor{graph: g, storage: st, dtype: b.dtype}
 	st.tensor.now = Buffer{layout: b.layout, dev: g.dev, region: b.region, readOnly: b.readOnly}
 	for _, n := range b.shape {
 		st.tensor.axes = append(st.tensor.axes, axis{n: n})
 	}
+	if g.externals == nil {
+		g.externals = map[*Buffer]*Tensor{}
+	}
+	g.externals[b] = st.tensor
 	return st.tensor
 }
 

@@ -64,7 +64,7 @@ func TestModes(t *testing.T) {
 	inBothModes(t, func(r *rig) {
 		y := r.filled(1, 0)
 		r.submit(axpy(r.loadAxpy(), y, y, 1))
-		batch := r.stream.(*stream).open
+		batch := r.stream.(*stream).next.batch
 		if queued, pooled := len(batch.list) > 0, len(batch.descriptors.pools) > 0; queued != (r.card.Mode == deferred) || pooled != queued {
 			r.Errorf("the launch is queued: %v; it has a descriptor pool: %v", queued, pooled)
 		}

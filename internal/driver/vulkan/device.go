@@ -39,6 +39,8 @@ type device struct {
 	empty       *memory
 	pollers     atomic.Int32 // goroutines that are polling a semaphore
 
+	courier courier
+
 	placing sync.Mutex // guards each queue's streams
 	queues  []*queue
 

@@ -8,5 +8,7 @@
 // A stream is a timeline semaphore and a place on one of the device's queues.
 // Its commands are packed into a list of words, which C records into a command
 // buffer: one at a time in immediate mode, and all together at the next Signal
-// in deferred mode. A graph is a secondary command buffer made the same way.
+// in deferred mode. In a burst, from a stream's first full batch to its next that
+// is not, both modes leave recording and submitting to the device's courier.
+// A graph is a secondary command buffer made the same way.
 package vulkan

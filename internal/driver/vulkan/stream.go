@@ -32,19 +32,37 @@ type timeline struct {
 	start     uint64
 }
 
+// submit is one call of vkQueueSubmit.
+type submit struct {
+	stream *stream
+	value  uint64
+	batch  *recording // nil until it has a command
+
+	awaited     []C.VkHandle
+	awaitValues []C.uint64_t
+	awaitStages []C.uint32_t
+}
+
+func (s *submit) reset() {
+	*s = submit{awaited: s.awaited[:0], awaitValues: s.awaitValues[:0], awaitStages: s.awaitStages[:0]}
+}
+
 type stream struct {
 	device *device
 	queue  *queue
 	timeline
 	signalled atomic.Uint64 // the last value given to Signal
 	reached   atomic.Uint64 // the counter when last read
-	polled    atomic.Uint64 // the last value that a wait polled for
+	// handedOver is the last value whose batch Go has done with. It orders that
+	// before the batch's release, which otherwise only the device does.
+	handedOver atomic.Uint64
+	polled     atomic.Uint64 // the last value that a wait polled for
 
-	// The next submit. open is nil until it has a command.
-	open        *recording
-	awaited     []C.VkHandle
-	awaitValues []C.uint64_t
-	awaitStages []C.uint32_t
+	next submit
+	// commands counts those in the next submit. After a full batch the stream is in
+	// a burst, and leaves the recording to the courier.
+	commands int
+	burst    bool
 
 	mu      sync.Mutex   // guards running and marks, and writes to reached
 	running []*recording // in order of value
@@ -79,52 +97,66 @@ func (s *stream) Submit(c *driver.Command) error {
 	if err := s.device.Err(); err != nil {
 		return err
 	}
-	if s.open == nil {
+	if s.next.batch == nil {
 		if err := s.openBatch(); err != nil {
 			return err
 		}
 	}
-	if err := s.open.add(c); err != nil || s.device.deferred {
+	if err := s.next.batch.add(c); err != nil {
 		return err
 	}
-	return s.open.flush()
+	if s.commands++; s.device.deferred || s.burst {
+		return nil
+	}
+	return s.next.batch.flush()
 }
 
 func (s *stream) openBatch() error {
 	// Reading the counter hands finished batches back for use.
 	_, err := s.Completed()
 	if err == nil {
-		s.open, err = s.device.begin(false)
+		s.next.batch, err = s.device.begin(false)
 	}
 	return err
 }
 
-// Signal loses the device when it fails, since commands that were accepted will
-// then never run.
 func (s *stream) Signal(value uint64) error {
 	d := s.device
 	if err := d.Err(); err != nil {
-		return err
-	}
-	var buffer C.VkCommandBuffer
-	if batch := s.open; batch != nil {
-		if err := batch.end(); err != nil {
-			return d.lose(err)
-		}
-		s.open, batch.value, buffer = nil, value, batch.buffer
-		s.mu.Lock()
-		s.running = append(s.running, batch)
-		s.mu.Unlock()
+		return d.settle(err)
 	}
 	s.mu.Lock()
+	if batch := s.next.batch; batch != nil {
+		batch.value = value
+		s.running = append(s.running, batch)
+	}
 	s.marks = append(s.marks, value)
 	s.mu.Unlock()
 	s.signalled.Store(value)
+	s.next.stream, s.next.value = s, value
+	// An await takes a command's place in the runtime's count of a batch.
+	s.burst, s.commands = s.commands+len(s.next.awaited) >= batchSize, 0
+	err := d.send(&s.next, s.burst)
+	s.next.reset()
+	return d.settle(err)
+}
+
+// submit loses the device when it fails, since commands that were accepted will
+// then never run.
+func (d *device) submit(job *submit) error {
+	s := job.stream
+	var buffer C.VkCommandBuffer
+	if job.batch != nil {
+		if err := job.batch.end(); err != nil {
+			return d.lose(err)
+		}
+		buffer = job.batch.buffer
+	}
+	s.handedOver.Store(job.value)
 	s.queue.submitting.Lock()
-	r := C.gvk_submit(d.table, s.queue.handle, buffer, cast[C.VkHandle](s.semaphore), C.uint64_t(s.start+value),
-		C.uint32_t(len(s.awaited)), unsafe.SliceData(s.awaited), unsafe.SliceData(s.awaitValues), unsafe.SliceData(s.awaitStages))
-	s.queue.submitting.Unlock()
-	s.awaited, s.awaitValues, s.awaitStages = s.awaited[:0], s.awaitValues[:0], s.awaitStages[:0]
+	defer s.queue.submitting.Unlock()
+	r := C.gvk_submit(d.table, s.queue.handle, buffer, cast[C.VkHandle](s.semaphore), C.uint64_t(s.start+job.value),
+		C.uint32_t(len(job.awaited)), unsafe.SliceData(job.awaited), unsafe.SliceData(job.awaitValues), unsafe.SliceData(job.awaitStages))
 	if err := failure(vk.Result(r), base.DeviceLost, "submit work"); err != nil {
 		return d.lose(err)
 	}
@@ -136,11 +168,12 @@ func (s *stream) Await(other driver.Stream, value uint64) error {
 	o := other.(*stream)
 	if value > o.reached.Load() {
 		semaphore, at := cast[C.VkHandle](o.semaphore), C.uint64_t(o.start+o.mark(value))
-		if i := slices.Index(s.awaited, semaphore); i >= 0 {
-			s.awaitValues[i] = max(s.awaitValues[i], at)
+		if n := &s.next; slices.Contains(n.awaited, semaphore) {
+			i := slices.Index(n.awaited, semaphore)
+			n.awaitValues[i] = max(n.awaitValues[i], at)
 		} else {
-			s.awaited, s.awaitValues = append(s.awaited, semaphore), append(s.awaitValues, at)
-			s.awaitStages = append(s.awaitStages, C.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT)
+			n.awaited, n.awaitValues = append(n.awaited, semaphore), append(n.awaitValues, at)
+			n.awaitStages = append(n.awaitStages, C.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT)
 		}
 	}
 	return s.device.Err()
@@ -154,8 +187,10 @@ func (s *stream) mark(value uint64) uint64 {
 	if reached := s.reached.Load(); value <= reached {
 		return reached
 	}
-	i, _ := slices.BinarySearch(s.marks, value)
-	return s.marks[i]
+	if i, _ := slices.BinarySearch(s.marks, value); i < len(s.marks) {
+		return s.marks[i]
+	}
+	return value
 }
 
 func (s *stream) Completed() (uint64, error) { return s.Wait(s.signalled.Load(), 0) }
@@ -164,6 +199,11 @@ func (s *stream) Completed() (uint64, error) { return s.Wait(s.signalled.Load(),
 var maxPollers = int32(max(1, runtime.GOMAXPROCS(0)/2))
 
 func (s *stream) Wait(value uint64, timeout time.Duration) (uint64, error) {
+	reached, err := s.wait(value, timeout)
+	return reached, s.device.settle(err)
+}
+
+func (s *stream) wait(value uint64, timeout time.Duration) (uint64, error) {
 	d := s.device
 	if reached, err := s.reached.Load(), d.Err(); reached >= value || err != nil {
 		return reached, err
@@ -206,8 +246,8 @@ func (s *stream) read(value uint64, poll, block time.Duration) (uint64, error) {
 func (s *stream) retire(reached uint64) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	done := 0
-	for ; done < len(s.running) && s.running[done].value <= reached; done++ {
+	done, free := 0, min(reached, s.handedOver.Load())
+	for ; done < len(s.running) && s.running[done].value <= free; done++ {
 		s.running[done].release()
 	}
 	s.running = slices.Delete(s.running, 0, done)
@@ -218,14 +258,16 @@ func (s *stream) retire(reached uint64) uint64 {
 	return reached
 }
 
-// Abort does nothing: Vulkan cannot stop a kernel.
-func (s *stream) Abort() {}
+// Abort stops nothing: Vulkan cannot stop a kernel.
+func (s *stream) Abort() { _ = s.device.settle(s.device.Err()) }
 
 func (s *stream) Close() {
 	last := s.signalled.Load()
+	_ = s.device.settle(s.device.Err())
+	s.handedOver.Store(last)
 	s.retire(last)
-	if s.open != nil {
-		s.open.release()
+	if s.next.batch != nil {
+		s.next.batch.release()
 	}
 	s.device.timelines.put(timeline{s.semaphore, s.start + last})
 	s.device.leaveQueue(s.queue)

@@ -1,0 +1,81 @@
+//go:build linux && cgo
+
+package vulkan
+
+import (
+	"sync"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// courier records and submits a device's batches during a burst, so that the
+// driver's time overlaps the caller's. Its goroutine lives only while it has work.
+type courier struct {
+	mu      sync.Mutex
+	busy    bool
+	waiting []*submit // in the order of their Signal calls
+	spare   []*submit
+	// deliver is run as a func value that is made once, so that starting it
+	// allocates nothing.
+	deliver func()
+
+	// working is held while a submit is in the driver's hands.
+	working sync.Mutex
+}
+
+// send submits s, and takes its awaits. It does so at once unless s ends a full
+// batch or earlier ones still wait: a submit may await only earlier submits.
+func (d *device) send(s *submit, full bool) error {
+	c := &d.courier
+	c.mu.Lock()
+	if !full && !c.busy {
+		c.mu.Unlock()
+		return d.submit(s)
+	}
+	defer c.mu.Unlock()
+	var queued *submit
+	if last := len(c.spare) - 1; last >= 0 {
+		queued, c.spare = c.spare[last], c.spare[:last]
+	} else {
+		queued = &submit{}
+	}
+	*queued, *s = *s, *queued
+	c.waiting = append(c.waiting, queued)
+	if !c.busy {
+		if c.busy = true; c.deliver == nil {
+			c.deliver = d.deliver
+		}
+		go c.deliver()
+	}
+	return nil
+}
+
+func (d *device) deliver() {
+	c := &d.courier
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.waiting) > 0 {
+		s := c.waiting[0]
+		c.waiting = c.waiting[:copy(c.waiting, c.waiting[1:])]
+		c.mu.Unlock()
+		c.working.Lock()
+		if d.Err() == nil {
+			_ = d.submit(s) // a failure loses the device, which every later call reports
+		}
+		c.working.Unlock()
+		c.mu.Lock()
+		s.reset()
+		c.spare = append(c.spare, s)
+	}
+	c.busy = false
+}
+
+// settle passes err on. After a loss the caller may free what unfinished work
+// uses, so it first waits until the courier has let go of that.
+func (d *device) settle(err error) error {
+	if err != nil && base.KindOf(err) == base.DeviceLost {
+		d.courier.working.Lock()
+		defer d.courier.working.Unlock()
+	}
+	return err
+}
