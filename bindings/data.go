@@ -11,6 +11,8 @@ import (
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
+const tooMany = "%s: got %d elements, want at most the %d that the buffer has"
+
 // dataFor reads data that is to be the whole of a buffer.
 func (v value) dataFor(dtype runtime.DType, shape []int) []byte {
 	count := must(base.Elements(dtype, shape))(v.c)
@@ -34,6 +36,14 @@ func (v value) data(dtype runtime.DType, limit int) (data []byte, nested []int) 
 		f.flatten(x, make([]int, 0, len(f.shape)))
 		return f.data, f.shape
 	}
+	if s, ok := object[*hostSlice](v.lua); ok {
+		if s.count > limit {
+			v.c.fail(tooMany, v.name, s.count, limit)
+		}
+		data, err := s.as(dtype)
+		v.check(err)
+		return data, nil
+	}
 	v.want("a table of numbers, or a string of bytes")
 	return nil, nil
 }
@@ -48,7 +58,13 @@ func (v value) nesting(t *lua.LTable, limit int) (shape []int) {
 		}
 		count *= t.Len()
 		if _, inner := t.RawGetInt(1).(*lua.LTable); count > limit && (!inner || count > mostEmptyRows) {
-			v.c.fail("%s: got %d elements, want at most the %d that the buffer has", v.name, count, limit)
+			v.c.fail(tooMany, v.name, count, limit)
+		}
+		if row, ok := object[*hostSlice](t.RawGetInt(1)); ok {
+			if count*row.count > limit {
+				v.c.fail(tooMany, v.name, count*row.count, limit)
+			}
+			return append(shape, row.count)
 		}
 	}
 	return shape
@@ -80,12 +96,24 @@ func (f *flattener) flatten(t *lua.LTable, path []int) {
 			f.at += f.dtype.Size()
 		} else if row, ok := item.(*lua.LTable); ok && !leaf {
 			f.flatten(row, append(path, i))
+		} else if row, ok := object[*hostSlice](item); ok && len(path) == len(f.shape)-2 {
+			f.copyRow(row, append(path, i))
 		} else if leaf {
 			value{f.c, item, f.where(append(path, i))}.want("a number")
 		} else {
 			value{f.c, item, f.where(append(path, i))}.want("a table, as the first row is")
 		}
 	}
+}
+
+func (f *flattener) copyRow(row *hostSlice, path []int) {
+	if length := f.shape[len(path)]; row.count != length {
+		f.c.fail("%s: got %d items, want %d as in the first row", f.where(path), row.count, length)
+	}
+	if err := row.copyTo(f.data[f.at:], f.dtype); err != nil {
+		f.c.check(base.Prefix(err, "%s", f.where(path)))
+	}
+	f.at += row.count * f.dtype.Size()
 }
 
 func (f *flattener) where(path []int) string {

@@ -70,6 +70,8 @@ func describe(v lua.LValue) string {
 			return "a dimension"
 		case *runtime.Scalar:
 			return "a graph's scalar"
+		case *hostSlice:
+			return "a " + object.String()
 		}
 	}
 	return "a " + v.Type().String()
@@ -171,7 +173,7 @@ func optional[T any](v value, decode func(value) T, fallback T) T {
 
 // listOf decodes each item of a table that has only the keys 1 to n.
 func listOf[T any](v value, decode func(value) T) []T {
-	t, ok := v.lua.(*lua.LTable)
+	t, ok := v.tabled().lua.(*lua.LTable)
 	if !ok {
 		v.want("a list")
 	}
@@ -190,7 +192,7 @@ func listOf[T any](v value, decode func(value) T) []T {
 
 // oneOrList is listOf that also takes a single item in place of the list.
 func oneOrList[T any](v value, decode func(value) T) []T {
-	if _, ok := v.lua.(*lua.LTable); ok {
+	if v = v.tabled(); v.lua.Type() == lua.LTTable {
 		return listOf(v, decode)
 	}
 	return []T{decode(v)}
@@ -261,7 +263,7 @@ func (v value) plain() any {
 			v.c.fail("got a table that contains itself, or is past the limit of %d levels or %d items", mostDepth, mostItems)
 		}
 		inner := func(item value) any { return convert(item, depth+1) }
-		switch x := v.lua.(type) {
+		switch x := v.tabled().lua.(type) {
 		case lua.LBool:
 			return bool(x)
 		case lua.LNumber:

@@ -149,7 +149,10 @@ func graphMemory(c call, g *runtime.Graph) int {
 }
 
 func graphTensor(c call, g *runtime.Graph) int {
-	return c.pushBuffer(g.Tensor(c.ctx(), as[*runtime.Tensor](c.arg(2, "tensor"), tensorClass)))
+	b := must(g.Tensor(c.ctx(), as[*runtime.Tensor](c.arg(2, "tensor"), tensorClass)))(c)
+	// A graph of gpu.once may be another state's, and b then works on its stream.
+	defer b.Free()
+	return c.pushBuffer(c.borrow(b))
 }
 
 // fixedMemory reads a buffer or nil, and then a size that defaults to its own.

@@ -57,6 +57,9 @@ func luaKernel(c call, signature string) *runtime.Kernel {
 		Name: optional(o.get("name"), value.text, ""), Block: optional(o.get("block"), value.shape, nil),
 		Unchecked: optional(o.get("unchecked"), value.boolean, false),
 	}
+	if spec.Unchecked {
+		c.checkTrusted("an unchecked kernel")
+	}
 	ir := must(front.FromFunction(fn, signature, front.Options{Name: spec.Name, Unchecked: spec.Unchecked}))(c)
 	if spec.Name == "" {
 		spec.Name = fmt.Sprintf("%s:%d", filepath.Base(fn.Proto.SourceName), fn.Proto.LineDefined)
@@ -70,6 +73,10 @@ func nativeKernel(c call, table value) *runtime.Kernel {
 		"entry", "block", "defines", "include", "flags", "constants", "params", "signature", "name", "unchecked")
 	word := func(key string) string { return optional(o.get(key), value.text, "") }
 	words := func(key string) []string { return optional(o.get(key), value.texts, nil) }
+	c.checkTrusted("a native kernel")
+	for _, name := range append(words("file"), words("include")...) {
+		c.readablePath(name)
+	}
 	return must(runtime.NewKernel(runtime.KernelSpec{
 		Files: words("file"), Dir: c.options.Dir, FS: c.fsys,
 		CUDA: word("cuda"), PTX: word("ptx"), GLSL: word("glsl"), Cubin: []byte(word("cubin")), SPIRV: []byte(word("spirv")),

@@ -36,6 +36,9 @@ func (c call) launchArgs() []any {
 			args[i] = &c.numbers[i]
 		case *lua.LUserData:
 			args[i] = v.Value
+			if _, ok := v.Value.(*hostSlice); ok {
+				args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plain()
+			}
 		case *lua.LNilType:
 			args[i] = nil
 		default:

@@ -1,8 +1,9 @@
 // Package bindings gives Lua scripts the gpu module, and hosts them in Go
 // programs. It converts values; all GPU logic is in package runtime.
 //
-// [Run] runs a script to its end, as the gorun command does. [Preload] adds the
-// module to a Lua state of the host's own.
+// [Load] makes a script's functions callable from any goroutine. [Run] runs a
+// script to its end, as the gorun command does. [Preload] adds the module to a Lua
+// state of the host's own.
 package bindings
 
 import (
@@ -17,6 +18,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -35,14 +37,26 @@ type Options struct {
 	Config    *config.Config
 	Overrides map[string]any
 
-	// Dir is where require, kernel files and gorun.toml are. Run defaults it to the
-	// script's directory.
+	// Dir is where require, kernel files and gorun.toml are. Run and Load default
+	// it to the script's directory. Under Load it is a path within the fs.FS.
 	Dir string
 	// Args are the script's arguments under Run: its ... and its arg table.
 	Args []string
 
+	// Globals become global variables, converted as the arguments of Script.Call are.
+	// Their slices, maps and buffers are read for as long as the script lives. They
+	// may also be Go functions, with an optional first context.Context and an optional
+	// last error, which is raised. Under Load these run on many goroutines at once.
+	Globals map[string]any
+	// MaxStates is how many Lua states a version of a Script may have, and so how many
+	// of its calls run at once. Zero means GOMAXPROCS, but from 8 to 32.
+	MaxStates int
+	// AllowNative lets a Script have native and unchecked kernels, whose mistakes
+	// can reach other tenants' memory and lose the device.
+	AllowNative bool
+
 	// Stdout receives print and io.write. It, Stderr and Stdin default to the
-	// process's.
+	// process's. Under Load, output goes nowhere by default, and there is no input.
 	Stdout, Stderr io.Writer
 	Stdin          io.Reader
 	// Logger receives the warnings that gpu.on_warning does not. Nil means slog's
@@ -59,9 +73,10 @@ type Module struct {
 	fsys fs.FS
 
 	settings
+	hosting
 	warnings warnings
 	classes  map[*class]*lua.LTable
-	devices  map[runtime.VirtualID]*lua.LUserData
+	devices  map[any]*lua.LUserData // by handoff.Identity
 	// sessions lists the script's own handles on the devices that it has asked for.
 	sessions []*runtime.Device
 	// scopes holds what the script has made, the innermost scope last.
@@ -81,14 +96,17 @@ func Preload(L *lua.LState, options Options) (*Module, error) {
 		return nil, err
 	}
 	luavm.Mend(L, m.luaOptions())
-	m.install(L)
+	m.preloaded = true
+	if err := m.install(L); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
 	return m, nil
 }
 
 func newModule(options Options) (*Module, error) {
 	m := &Module{
-		options: options, classes: map[*class]*lua.LTable{}, devices: map[runtime.VirtualID]*lua.LUserData{},
-		scopes: []*scope{{}},
+		options: options, classes: map[*class]*lua.LTable{}, devices: map[any]*lua.LUserData{},
+		scopes: []*scope{{}}, hosting: hosting{lease: newOnceStore().newLease(), onces: map[string][]lua.LValue{}},
 	}
 	m.warnings.fallback = options.Logger
 	if err := m.settings.init(options, slog.New(&m.warnings)); err != nil {
@@ -105,7 +123,7 @@ func (m *Module) luaOptions() luavm.Options {
 // functions holds the module's own functions. Each file adds those of its noun.
 var functions = map[string]method{}
 
-func (m *Module) install(L *lua.LState) {
+func (m *Module) install(L *lua.LState) error {
 	L.PreloadModule("gpu", func(L *lua.LState) int {
 		gpu := L.CreateTable(0, len(functions))
 		for name, f := range functions {
@@ -114,6 +132,7 @@ func (m *Module) install(L *lua.LState) {
 		L.Push(gpu)
 		return 1
 	})
+	return m.setGlobals(L)
 }
 
 var started = time.Now()
@@ -145,18 +164,22 @@ func (m *Module) interrupt() {
 // Close frees all that the script made, and closes the runtime if the script
 // opened it. It leaves the Lua state to the host.
 func (m *Module) Close() error {
+	m.freeAll()
+	m.lease.end()
 	if !m.hosted {
 		return m.closeRuntime()
 	}
+	return nil
+}
+
+// freeAll frees what this state made, but for the results of gpu.once.
+func (m *Module) freeAll() {
 	m.interrupt()
 	for _, s := range m.scopes {
-		s.free(nil)
+		m.release(s, nil)
 	}
 	for _, d := range m.sessions {
-		if s, err := d.Stream(); err == nil {
-			s.Free()
-		}
+		handoff.EndSession(d)
 	}
 	m.sessions, m.closed = nil, true
-	return nil
 }

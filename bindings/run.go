@@ -40,7 +40,9 @@ func Run(ctx context.Context, path string, source []byte, options Options) (err 
 	}()
 	L := luavm.New(m.luaOptions())
 	defer L.Close()
-	m.install(L)
+	if err := m.install(L); err != nil {
+		return err
+	}
 	L.SetContext(ctx)
 
 	main, err := luavm.Load(L, path, source)

@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -17,6 +18,8 @@ type freer interface{ Free() }
 type scope struct {
 	made      []func() freer // each returns nil once its object is collected
 	compactAt int
+	// collected is set once the garbage collector has taken one of the objects.
+	collected bool
 }
 
 func init() { functions["scope"] = runScope }
@@ -29,35 +32,72 @@ func made[T any, P interface {
 }](c call, k *class, object P) *lua.LUserData {
 	// A runtime that the script opened frees what is left by closing.
 	if len(c.scopes) > 1 || c.hosted {
-		pointer := weak.Make((*T)(object))
-		c.scopes[len(c.scopes)-1].add(func() freer {
-			if object := pointer.Value(); object != nil {
-				return P(object)
-			}
-			return nil
-		})
+		c.scopes[len(c.scopes)-1].add(weakly[T](object))
 	}
 	return c.wrap(k, object)
 }
 
+// weakly returns a function that returns object until it is collected.
+func weakly[T any, P interface {
+	*T
+	freer
+}](object P) func() freer {
+	pointer := weak.Make((*T)(object))
+	return func() freer {
+		if object := pointer.Value(); object != nil {
+			return P(object)
+		}
+		return nil
+	}
+}
+
 func (s *scope) add(object func() freer) {
 	if len(s.made) >= s.compactAt {
+		before := len(s.made)
 		s.made = slices.DeleteFunc(s.made, func(object func() freer) bool { return object() == nil })
+		s.collected = s.collected || len(s.made) < before
 		s.compactAt = 2*len(s.made) + 1024
 	}
 	s.made = append(s.made, object)
 }
 
-// free frees the scope's objects, the newest first, and returns those it spared.
-func (s *scope) free(spare map[any]bool) (spared []func() freer) {
+func (s *scope) adopt(objects []func() freer) {
+	for _, object := range objects {
+		s.add(object)
+	}
+}
+
+// disown takes objects out of the scopes from the index first on, and returns them.
+func (m *Module) disown(first int, objects map[any]bool) (taken []func() freer) {
+	for _, s := range m.scopes[first:] {
+		s.made = slices.DeleteFunc(s.made, func(get func() freer) bool {
+			found := objects[get()]
+			if found {
+				taken = append(taken, get)
+			}
+			return found
+		})
+	}
+	return taken
+}
+
+// release frees a scope's objects, the newest first, and returns those it spared.
+func (m *Module) release(s *scope, spare map[any]bool) (spared []func() freer) {
 	for _, get := range slices.Backward(s.made) {
 		if object := get(); spare[object] {
 			spared = append(spared, get)
 		} else if object != nil {
 			object.Free()
+		} else {
+			s.collected = true
 		}
 	}
-	s.made = nil
+	// What was collected still holds its memory until the device looks.
+	for i := 0; s.collected && i < len(m.sessions); i++ {
+		handoff.Sweep(m.sessions[i])
+	}
+	clear(s.made)
+	s.made, s.collected = s.made[:0], false
 	return spared
 }
 
@@ -67,9 +107,7 @@ func runScope(c call) int {
 	c.scopes = append(c.scopes, inner)
 	defer func() {
 		c.scopes = c.scopes[:len(c.scopes)-1]
-		for _, object := range inner.free(spare) {
-			c.scopes[len(c.scopes)-1].add(object)
-		}
+		c.scopes[len(c.scopes)-1].adopt(c.release(inner, spare))
 	}()
 	if err := luavm.Call(c.L, c.L.GetTop()-1, lua.MultRet); err != nil {
 		luavm.Rethrow(c.L, err)

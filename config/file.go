@@ -2,9 +2,11 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"sort"
 	"unicode/utf16"
@@ -20,7 +22,14 @@ const maxFileSize = 256 << 10
 // holds at most 256 KiB of UTF-8, or of UTF-16 after a byte-order mark. An error
 // names the file and the line; that for a missing file matches fs.ErrNotExist.
 func Load(path string) (Config, error) {
-	text, err := readText(path)
+	return load(path, func(path string) (fs.File, error) { return os.Open(path) })
+}
+
+// LoadFS is Load for a file in fsys.
+func LoadFS(fsys fs.FS, path string) (Config, error) { return load(path, fsys.Open) }
+
+func load(path string, open func(string) (fs.File, error)) (Config, error) {
+	text, err := readText(path, open)
 	if err != nil {
 		return Config{}, base.Invalidf("cannot read the configuration %s: %w", path, err)
 	}
@@ -48,16 +57,16 @@ func fromTOML(text string) (Config, int, error) {
 	return cfg, 0, nil
 }
 
-func readText(path string) (string, error) {
-	f, err := os.Open(path)
+func readText(path string, open func(string) (fs.File, error)) (string, error) {
+	f, err := open(path)
 	if err != nil {
-		return "", errors.Unwrap(err)
+		return "", cmp.Or(errors.Unwrap(err), err)
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
 	switch {
 	case err != nil:
-		return "", errors.Unwrap(err)
+		return "", cmp.Or(errors.Unwrap(err), err)
 	case len(data) > maxFileSize:
 		return "", base.Invalidf("it is larger than the limit of %s", base.FormatSize(maxFileSize))
 	case bytes.HasPrefix(data, []byte("\xff\xfe")):

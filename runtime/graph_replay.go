@@ -23,6 +23,8 @@ type replay struct {
 	// current says that all but the stale steps are as recorded.
 	current bool
 	stale   []int
+	// watcher is the queue of the last run.
+	watcher *queue
 }
 
 func (r *replay) markStale(steps []int) {
@@ -112,6 +114,7 @@ func (g *Graph) refresh(q *queue, buffers []*Buffer) (err error) {
 	defer func() {
 		g.current, g.stale = err == nil, g.stale[:0]
 	}()
+	g.reportTo(q)
 	if err := g.place(buffers); err != nil {
 		return err
 	}

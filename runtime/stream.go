@@ -13,6 +13,8 @@ type Stream struct {
 	dev    *Device
 	q      *queue
 	anchor *anchor
+	// priority is as granted.
+	priority int
 }
 
 // StreamOptions configure a new stream.
@@ -60,7 +62,7 @@ func (d *Device) newStream(priority int, explicit bool) (*Stream, error) {
 	}
 	d.forgetQueues()
 	d.queues = append(d.queues, q)
-	s := &Stream{dev: d, q: q, anchor: c.adopt(&q.resource)}
+	s := &Stream{dev: d, q: q, anchor: c.adopt(&q.resource), priority: priority}
 	if explicit {
 		c.streams++
 	}

@@ -1,0 +1,176 @@
+package bindings
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
+)
+
+const (
+	// mostArguments is far below what a Lua stack holds.
+	mostArguments = 1 << 16
+	// finishTime is how long a failed call waits for the work that it queued, and
+	// stopTime how long any call waits for work that it has tried to stop.
+	finishTime = time.Second
+	stopTime   = 20 * time.Millisecond
+)
+
+// state is one Lua state that has run a version's top level.
+type state struct {
+	*Module
+	L       *lua.LState
+	exports *lua.LTable
+	// calls is the scope of each call in turn.
+	calls scope
+	// unfit is set during a call, and stays so when the call leaves work running, or
+	// never returns to its caller.
+	unfit bool
+}
+
+func (v *version) newState(ctx context.Context) (_ *state, err error) {
+	m, err := newModule(v.script.options)
+	if err != nil {
+		return nil, err
+	}
+	m.fsys, m.lease = &v.files, v.lease
+	s := &state{Module: m, L: luavm.New(m.luaOptions())}
+	defer func() {
+		if s.exports == nil {
+			s.close()
+		}
+	}()
+	if err := m.install(s.L); err != nil {
+		return nil, err
+	}
+	s.L.SetContext(ctx)
+	defer s.L.RemoveContext()
+	s.L.Push(v.chunk.Function(s.L))
+	if err := s.settle(ctx, hostError(luavm.Call(s.L, 0, 1))); err != nil {
+		return nil, err
+	}
+	exports, ok := s.L.Get(1).(*lua.LTable)
+	if !ok {
+		return nil, base.Invalidf("%s: the script returned %s, want a table of functions", v.script.path, describe(s.L.Get(1)))
+	}
+	s.L.SetTop(0)
+	s.exports, s.active = exports, false
+	return s, nil
+}
+
+func (s *state) close() {
+	s.freeAll()
+	s.L.Close()
+}
+
+func (s *state) call(ctx context.Context, name string, args []any) ([]any, error) {
+	fn, ok := s.exports.RawGetString(name).(*lua.LFunction)
+	if !ok {
+		return nil, s.errNoFunction(name)
+	}
+	s.unfit, s.floor, s.scopes = true, 1, append(s.scopes, &s.calls)
+	s.L.SetContext(ctx)
+	out := exporter{call: call{s.Module, s.L, name}}
+	err := s.invoke(fn, name, args)
+	var results []any
+	if err == nil && s.L.GetTop() > 0 {
+		results, err = s.results(&out)
+	}
+	s.L.SetTop(0)
+	s.L.RemoveContext()
+	for _, slice := range s.borrowed {
+		slice.detach()
+	}
+	clear(s.borrowed)
+	s.unfit, s.borrowed = false, s.borrowed[:0]
+	if s.active {
+		err = s.settle(ctx, err)
+		s.release(&s.calls, nil)
+	}
+	s.active, s.floor, s.scopes = false, 0, s.scopes[:1]
+	if err != nil {
+		out.revoke()
+		return nil, err
+	}
+	return results, nil
+}
+
+func (s *state) errNoFunction(name string) error {
+	if v := s.exports.RawGetString(name); v != lua.LNil {
+		return base.Invalidf("cannot call %s: it is %s, want a function", base.Quote(name), describe(v))
+	}
+	var known []string
+	s.exports.ForEach(func(key, v lua.LValue) {
+		if name, ok := key.(lua.LString); ok && v.Type() == lua.LTFunction {
+			known = append(known, string(name))
+		}
+	})
+	slices.Sort(known)
+	return base.Unknown("function", name, known)
+}
+
+// invoke leaves fn's results on the stack.
+func (s *state) invoke(fn *lua.LFunction, name string, args []any) error {
+	if len(args) > mostArguments {
+		return base.Invalidf("%s: got %d arguments, want at most %d; pass a slice", name, len(args), mostArguments)
+	}
+	s.L.Push(fn)
+	in := importer{call: call{s.Module, s.L, name}, from: arguments}
+	for i, arg := range args {
+		v, err := in.value(arg, 0)
+		if err != nil {
+			return base.Prefix(err, "%s: argument %d", name, i+1)
+		}
+		s.L.Push(v)
+	}
+	if err := luavm.Call(s.L, len(args), lua.MultRet); err != nil {
+		return hostError(err)
+	}
+	return nil
+}
+
+func (s *state) results(out *exporter) (results []any, err error) {
+	results = make([]any, s.L.GetTop())
+	for i := range results {
+		if results[i], err = out.value(s.L.Get(i+1), 0); err != nil {
+			return nil, base.Prefix(err, "%s: result %d", out.name, i+1)
+		}
+	}
+	return results, nil
+}
+
+// settle sees the end of the work that a call has queued, so that the next meets
+// neither it nor its faults. It returns the call's error, or else the work's.
+func (s *state) settle(ctx context.Context, failure error) error {
+	var err error
+	switch {
+	case failure == nil:
+		err = s.Sync(ctx)
+		failure = err
+	case !gaveUp(failure):
+		err = s.syncFor(ctx, finishTime)
+	default:
+		err = failure
+	}
+	if gaveUp(err) {
+		s.interrupt()
+		err = s.syncFor(context.Background(), stopTime)
+	}
+	s.unfit = err != nil && (gaveUp(err) || !errors.Is(err, base.KernelFault))
+	return failure
+}
+
+func gaveUp(err error) bool {
+	return err != nil && (errors.Is(err, base.Timeout) || errors.Is(err, base.Canceled))
+}
+
+func (s *state) syncFor(ctx context.Context, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return s.Sync(ctx)
+}
