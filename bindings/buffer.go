@@ -30,7 +30,7 @@ func init() {
 		"device": func(c call, b any) lua.LValue { return c.device(b.(*runtime.Buffer).Device()) },
 	}
 	bufferClass.usable = func(b any) error { return b.(*runtime.Buffer).Err() }
-	bufferClass.meta = map[string]method{"__len": func(c call) int { return c.push(number(usableBuffer(c).Len())) }}
+	bufferClass.meta = withArithmetic(map[string]method{"__len": func(c call) int { return c.push(number(usableBuffer(c).Len())) }})
 }
 
 func usableBuffer(c call) *runtime.Buffer {

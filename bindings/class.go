@@ -162,6 +162,14 @@ func self[T any](c call, k *class) T {
 	return t
 }
 
+// bare makes f refuse arguments. Receivers is 1 for a method, and else 0.
+func bare(receivers int, f method) method {
+	return func(c call) int {
+		c.atMost(receivers)
+		return f(c)
+	}
+}
+
 // freeMethod is obj:free for any class whose objects have Free.
 func freeMethod(k *class) method {
 	return func(c call) int {

@@ -84,6 +84,9 @@ func (f *flattener) flatten(t *lua.LTable, path []int) {
 	if t.Len() != length {
 		f.c.fail("%s: got %d items, want %d as in the first row", f.where(path), t.Len(), length)
 	}
+	if t.RawGetH(lua.LNumber(0)) != lua.LNil {
+		f.c.fail("%s: got the key 0, want a list with the keys 1, 2, ...: a table counts from 1", f.where(path))
+	}
 	if key, _ := t.Next(lua.LNil); length == 0 && key != lua.LNil {
 		f.c.fail("%s: got the key %s, want a list with the keys 1, 2, ...", f.where(path), describe(key))
 	}

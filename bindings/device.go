@@ -17,14 +17,14 @@ import (
 var deviceClass = &class{name: "device", short: "dev", hot: true}
 
 func init() {
-	functions["devices"] = func(c call) int { return c.push(list(c, c.allDevices(), c.device)) }
+	functions["devices"] = bare(0, func(c call) int { return c.push(list(c, c.allDevices(), c.device)) })
 	functions["device"] = findDevice
 
 	implicit := func(f func(call, *runtime.Stream) int) method {
 		return func(c call) int { return f(c, must(thisDevice(c).Stream())(c)) }
 	}
 	deviceClass.methods = map[string]method{
-		"memory": deviceMemory, "telemetry": deviceTelemetry,
+		"memory": bare(1, deviceMemory), "telemetry": bare(1, deviceTelemetry),
 		"buffer": newBuffer, "alloc": alloc, "random": random, "load": load, "import": importBuffer,
 		"stream": newStream, "graph": newGraph,
 		"launch": implicit(launch), "copy": implicit(copyBuffer), "run": implicit(runGraph),

@@ -27,6 +27,7 @@ func init() {
 	kernelClass.fields = map[string]field{
 		"name": func(_ call, k any) lua.LValue { return text(k.(*runtime.Kernel).Name()) },
 	}
+	kernelClass.usable = func(k any) error { return k.(*runtime.Kernel).Err() }
 }
 
 func (v value) kernel() *runtime.Kernel { return as[*runtime.Kernel](v, kernelClass) }

@@ -35,17 +35,29 @@ func (c call) launchArgs() []any {
 			c.numbers[i] = float64(v)
 			args[i] = &c.numbers[i]
 		case *lua.LUserData:
-			args[i] = v.Value
-			if _, ok := v.Value.(*hostSlice); ok {
-				args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plain()
+			switch v.Value.(type) {
+			case *runtime.Buffer, *runtime.Tensor, *runtime.Dim, *runtime.Scalar:
+				args[i] = v.Value
+			default:
+				args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plainArgument()
 			}
 		case *lua.LNilType:
 			args[i] = nil
 		default:
-			args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plain()
+			args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plainArgument()
 		}
 	}
 	return args
+}
+
+// plainArgument reads a kernel's argument that is neither a number nor memory.
+func (v value) plainArgument() any {
+	switch v.tabled().lua.(type) {
+	case lua.LBool, lua.LString, *lua.LTable:
+	default:
+		v.want("a buffer, a number, or what else the kernel's parameter takes")
+	}
+	return v.plain()
 }
 
 // extent reads a thread count, {x, y, z}, {grid=, block=, shared=}, or a buffer or
@@ -55,6 +67,7 @@ func (v value) extent() runtime.Extent {
 		return runtime.Threads(n)
 	}
 	if b, ok := object[*runtime.Buffer](v.lua); ok {
+		v.check(b.Err())
 		return runtime.Threads(b.Len())
 	}
 	if t, ok := object[*runtime.Tensor](v.lua); ok {

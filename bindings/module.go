@@ -129,6 +129,7 @@ func (m *Module) install(L *lua.LState) error {
 		for name, f := range functions {
 			gpu.RawSetString(name, m.bind(L, "gpu."+name, f))
 		}
+		gpu.RawSetString("ops", m.opsTable(L))
 		L.Push(gpu)
 		return 1
 	})

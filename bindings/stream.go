@@ -21,10 +21,10 @@ func init() {
 		return func(c call) int { return f(c, self[*runtime.Stream](c, streamClass)) }
 	}
 	streamClass.methods = map[string]method{
-		"launch": on(launch), "copy": on(copyBuffer), "run": on(runGraph), "stats": on(streamStats),
+		"launch": on(launch), "copy": on(copyBuffer), "run": on(runGraph), "stats": bare(1, on(streamStats)),
 		"sync":   on(func(c call, s *runtime.Stream) int { return syncWithin(c, s.Sync) }),
-		"done":   on(func(c call, s *runtime.Stream) int { return c.push(lua.LBool(must(s.Done())(c))) }),
-		"record": on(func(c call, s *runtime.Stream) int { return c.push(made(c, eventClass, must(s.Record(c.ctx()))(c))) }),
+		"done":   bare(1, on(streamDone)),
+		"record": bare(1, on(recordEvent)),
 		"wait":   on(waitForEvent), "free": freeMethod(streamClass),
 	}
 	streamClass.fields = map[string]field{
@@ -81,6 +81,12 @@ func syncWithin(c call, wait func(context.Context) error) int {
 	}
 	c.check(err)
 	return 0
+}
+
+func streamDone(c call, s *runtime.Stream) int { return c.push(lua.LBool(must(s.Done())(c))) }
+
+func recordEvent(c call, s *runtime.Stream) int {
+	return c.push(made(c, eventClass, must(s.Record(c.ctx()))(c)))
 }
 
 func waitForEvent(c call, s *runtime.Stream) int {

@@ -18,7 +18,7 @@ func init() {
 		"dtype": func(_ call, t any) lua.LValue { return text(t.(*runtime.Tensor).Type().String()) },
 		"shape": tensorShape,
 	}
-	tensorClass.meta = map[string]method{"__len": tensorLength}
+	tensorClass.meta = withArithmetic(map[string]method{"__len": tensorLength})
 	dimClass.fields = map[string]field{
 		"name": func(_ call, d any) lua.LValue { return text(d.(*runtime.Dim).Name()) },
 		"max":  func(_ call, d any) lua.LValue { return number(d.(*runtime.Dim).Max()) },

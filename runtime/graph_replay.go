@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/ops"
 	"github.com/gorun-gpu/gorun/internal/order"
 )
 
@@ -39,6 +41,18 @@ func (g *Graph) lower(s *step, emit func(*work)) error {
 	d := g.dev.core
 	w := d.newWork(s.op)
 	defer d.recycle(w)
+	if s.check != nil {
+		if err := s.check(); err != nil {
+			return base.Prefix(err, "%s", s.program.name)
+		}
+	}
+	if s.op == driver.OpGemm {
+		err := d.bindGemm(w, s.gemm(), presentValues(s.args))
+		if err == nil && emit != nil && w.Buffers[0].Size > 0 {
+			emit(w)
+		}
+		return err
+	}
 	if s.op == driver.OpCopy {
 		to, from := &s.operands[0].tensor.now, &s.operands[1].tensor.now
 		switch err := d.checkCopy(to, from); {
@@ -86,6 +100,10 @@ func presentValues(args []any) []any {
 			values[i] = arg.value
 		case *Scalar:
 			values[i] = arg.value
+		case ops.Size:
+			values[i] = arg.Value()
+		case ops.Aligned:
+			values[i] = alignedFlag(arg)
 		default:
 			values[i] = arg
 		}
@@ -258,7 +276,10 @@ func (g *Graph) rebuild(q *queue) error {
 	)
 	launches := 0
 	emit := func(w *work) {
-		n := driver.Node{Command: driver.Command{Op: w.Op, Buffers: slices.Clone(w.Buffers), Gemm: w.Gemm}}
+		n := driver.Node{Command: driver.Command{Op: w.Op, Buffers: slices.Clone(w.Buffers)}}
+		if w.Op == driver.OpGemm {
+			n.Gemm = w.Gemm
+		}
 		if w.Op == driver.OpLaunch {
 			n.Program, n.Grid, n.Block, n.Shared, n.Args = w.Program, w.Grid, w.Block, w.Shared, slices.Clone(w.Args)
 			launches++
