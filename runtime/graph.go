@@ -6,6 +6,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/ops"
 	"github.com/gorun-gpu/gorun/internal/signature"
 )
 
@@ -26,6 +27,7 @@ type Graph struct {
 	names     map[string]any // the *storage, *Dim or *Scalar that a run binds by that name
 	steps     []*step
 	externals map[*Buffer]*Tensor // those that are used as they are
+	keyed     map[string]*Dim     // by the keys that operators know them by
 
 	compiled *graphPlan // nil until Compile
 	settings
@@ -62,7 +64,7 @@ func (h *graphHold) destroy() {
 
 // step is one node as the user added it.
 type step struct {
-	op driver.Op // OpLaunch or OpCopy, whose operands are the destination and the source
+	op driver.Op // OpLaunch, OpGemm, or OpCopy, whose operands are the destination and the source
 	// args are a launch's: a *Tensor, *Dim or *Scalar, or a value of the graph's own.
 	args     []any
 	program  *program
@@ -70,6 +72,11 @@ type step struct {
 	extent   Extent
 	operands []operand
 	record   *allocation // where a checked kernel reports its fault
+
+	// The rest is for the step of an operator; see ops.Step.
+	node  *ops.Node
+	gemm  func() driver.Gemm
+	check func() error
 }
 
 // operand is a tensor that a step touches.
@@ -248,6 +255,7 @@ func (g *Graph) capture(arg any) (any, error) {
 		if v == nil || v.graph != g {
 			return nil, errForeign("scalar")
 		}
+	case ops.Aligned, ops.Size:
 	default:
 		return detach(arg), nil
 	}

@@ -75,10 +75,17 @@ func (g *Graph) Compile(ctx context.Context, options CompileOptions) error {
 		if math.IsNaN(options.Effort) || math.IsInf(options.Effort, 0) {
 			return base.Invalidf("got the effort %s, want a finite number", base.FormatNumber(options.Effort))
 		}
-		d := g.dev.core
+		d, undo := g.dev.core, g.checkpoint()
+		if !options.NoFuse {
+			if err := g.fuse(ctx); err != nil {
+				undo()
+				return err
+			}
+		}
 		d.leave()
 		p, err := g.plan(ctx, options)
 		if err := firstError(d.rejoin(), err); err != nil {
+			undo()
 			return err
 		}
 		g.compiled = p

@@ -44,8 +44,9 @@ type run struct {
 	// What follows is undone when the call fails.
 	allocated []*Buffer
 	made      []blockKind
-	// retained is released when the call ends.
+	// These are released when the call ends.
 	retained []*resource
+	detours  []detour
 }
 
 func (r *run) retain(res *resource) {
@@ -60,6 +61,9 @@ func (r *run) finish(err error) {
 			b.anchor.free()
 		}
 	}
+	for _, d := range r.detours {
+		d.from.anchor.free()
+	}
 	for _, res := range r.retained {
 		res.release()
 	}
@@ -72,6 +76,9 @@ func (r *run) start(ctx context.Context, named map[string]any) error {
 		return err
 	}
 	if err := r.allocateOutputs(ctx); err != nil {
+		return err
+	}
+	if err := r.separateOutputs(ctx); err != nil {
 		return err
 	}
 	// The shared block comes last, since another run may replace it whenever the
@@ -110,7 +117,7 @@ func (r *run) start(ctx context.Context, named map[string]any) error {
 			st.data = nil
 		}
 	}
-	return nil
+	return r.finishDetours(ctx)
 }
 
 // bindNames checks what the caller passed, and sets the scalars and dimensions.
@@ -232,7 +239,11 @@ func (r *run) allocateOutputs(ctx context.Context) error {
 			t := st.tensor
 			t.resize()
 			l, _ := newLayout(t.dtype, t.now.shape)
-			b, err := r.stream.dev.createOn(ctx, r.stream.q, l, driver.Default, (*queue).zero)
+			var init initializer
+			if !st.computed {
+				init = (*queue).zero
+			}
+			b, err := r.stream.dev.createOn(ctx, r.stream.q, l, driver.Default, init)
 			if err != nil {
 				return base.Prefix(err, "output %s", base.Quote(st.name))
 			}

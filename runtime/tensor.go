@@ -54,6 +54,8 @@ type storage struct {
 	memory driver.MemoryKind
 	data   []byte // a constant's, until it is written
 	held   bool   // an external buffer that the graph has retained
+	// computed is set for an operator's result, all of which each run writes first.
+	computed bool
 
 	// Compile sets these. Steps first to last touch it, unless there are none.
 	steps   []int
@@ -69,6 +71,7 @@ type Dim struct {
 	// derive is set for a size that follows from other dimensions, and never falls
 	// when they rise.
 	derive func() int
+	key    string // of a derived size in Graph.keyed
 }
 
 // Scalar is a number that is bound anew at each run.

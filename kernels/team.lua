@@ -1,0 +1,106 @@
+-- Work on lines of elements. A team of TEAM threads takes one line, a tile at a time, and each
+-- thread holds PER elements of the tile, a multiple of 4, in registers.
+--
+-- A line is STRIDED when its elements lie apart. Neighbouring threads then take neighbouring
+-- lines, so that they still read neighbouring addresses.
+-- luacheck: read globals BLOCK TEAM PER STRIDED
+local split = require("common").split
+local TEAMS, RADIX = BLOCK / TEAM, 8
+local M = {TILE = TEAM * PER}
+
+-- The thread's place in its team.
+function M.rank()
+  if STRIDED then return idiv(local_id(), TEAMS) else return local_id() % TEAM end
+end
+
+-- The team's line, and whether it has one. Spare teams repeat the last line and must store nothing.
+function M.line(group, lines)
+  local slot
+  if STRIDED then slot = local_id() % TEAMS else slot = idiv(local_id(), TEAM) end
+  local line = group * TEAMS + slot
+  return math.min(line, lines - 1), TEAMS == 1 or line < lines
+end
+
+-- An array of the shape [outer, length, inner] has its middle axis cut into parts of chunk
+-- elements, which are numbered as [outer, parts, inner]. This returns a part's first element,
+-- its length, and its place along the axis.
+function M.part(line, length, inner, parts, chunk)
+  local rest, column = line, 0
+  if STRIDED then rest, column = split(line, inner) end
+  local outer, part = split(rest, parts)
+  local from = part * chunk
+  return (outer * length + from) * inner + column, math.min(length - from, chunk), from
+end
+
+-- Whether a line can be read four elements at a time.
+function M.wide(aligned, first, length)
+  return not STRIDED and aligned ~= 0 and bit.band(bit.bor(first, length), 3) == 0
+end
+
+-- Returns three functions for the tile that starts at element `at` of a line: the place in the tile
+-- of the thread's k-th element, a read and a write. A read has no branch for the end of the
+-- line: it repeats elements instead. With adjacent, a thread's elements come in runs of four.
+function M.open(length, wide, adjacent)
+  local lead, gap = 4 * M.rank(), 1
+  if not (wide or adjacent) then lead, gap = M.rank(), TEAM end
+  local function place(k) return lead + idiv(k, 4) * (4 * TEAM) + k % 4 * gap end
+
+  local function read(values, x, first, stride, at)
+    local left = length - at
+    if wide then
+      for k = 0, PER - 1, 4 do
+        values[k], values[k + 1], values[k + 2], values[k + 3] = load4(x, first + at + math.min(place(k), left - 4))
+      end
+    else
+      for k = 0, PER - 1 do values[k] = x[first + (at + math.min(place(k), left - 1)) * stride] end
+    end
+  end
+
+  local function write(y, first, stride, at, element)
+    local left = length - at
+    if wide then
+      for k = 0, PER - 1, 4 do
+        if place(k) < left then
+          store4(y, first + at + place(k), element(k), element(k + 1), element(k + 2), element(k + 3))
+        end
+      end
+    else
+      for k = 0, PER - 1 do
+        if place(k) < left then y[first + (at + place(k)) * stride] = element(k) end
+      end
+    end
+  end
+
+  return place, read, write
+end
+
+-- Combines the values of up to RADIX threads whose ranks lie step apart.
+local function exchange(type, v, f, step)
+  if step >= TEAM then
+    return v
+  else
+    local values, count, gap = shared(type, BLOCK), math.min(TEAM / step, RADIX), step * (STRIDED and TEAMS or 1)
+    values[local_id()] = v
+    barrier()
+    local first = local_id() - idiv(M.rank(), step) % count * gap
+    local total = values[first]
+    for j = 1, count - 1 do total = f(total, values[first + j * gap]) end
+    return total
+  end
+end
+
+-- Combines v over the team with f, for all its threads. The whole group must call it, and not
+-- in a loop. Where the team is the group, over_group serves instead, if given.
+function M.combine(type, v, f, over_group)
+  if TEAM == BLOCK and over_group then
+    return over_group(v)
+  else
+    return exchange(type, exchange(type, exchange(type, exchange(type, v, f, 1), f, RADIX), f, RADIX ^ 2), f, RADIX ^ 3)
+  end
+end
+
+function M.sum(type, v)
+  return M.combine(type, v, function(a, b) return a + b end, function(a) return group_sum(a) end)
+end
+
+return M

@@ -1,0 +1,220 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/ops"
+)
+
+// Op adds an operator, and returns its results as new temps. The arguments are
+// those of Stream.Op, and the graph's own tensors. Its scalars and dimensions may
+// stand for any number but an axis.
+func (g *Graph) Op(ctx context.Context, name string, args ...any) (results []*Tensor, err error) {
+	err = g.do(ctx, building, func() error {
+		converted, err := opArgs(args, 0, g.opOperand)
+		if err != nil {
+			return base.Prefix(err, "%s", name)
+		}
+		plan, kernels, err := g.dev.core.planOp(func(target ops.Device) (*ops.Plan, error) { return ops.Call(target, name, converted) })
+		if err != nil {
+			return err
+		}
+		undo := g.checkpoint()
+		if err := g.addPlan(ctx, name, plan, kernels); err != nil {
+			undo()
+			return base.Prefix(err, "%s", name)
+		}
+		for _, a := range plan.Results {
+			results = append(results, a.Ref.(*Tensor))
+		}
+		return nil
+	})
+	return results, err
+}
+
+// Graph returns the dimension's graph.
+func (d *Dim) Graph() *Graph { return d.graph }
+
+// Graph returns the scalar's graph.
+func (s *Scalar) Graph() *Graph { return s.graph }
+
+func (g *Graph) opOperand(arg any) (any, error) {
+	captured, err := g.capture(arg)
+	if err != nil {
+		return nil, err
+	}
+	switch v := captured.(type) {
+	case *Dim:
+		size := sizeOf(axis{v.max, v})
+		return ops.Number{Value: v, Text: "the dimension " + base.Quote(v.name), Size: &size}, nil
+	case *Scalar:
+		return ops.Number{Value: v, Text: fmt.Sprintf("the %s scalar %s", v.dtype, base.Quote(v.name)), Float: v.dtype.IsFloat()}, nil
+	}
+	t := captured.(*Tensor)
+	a := &ops.Array{Type: t.dtype, Shape: make([]ops.Size, len(t.axes)), Ref: t}
+	for i, axis := range t.axes {
+		a.Shape[i] = sizeOf(axis)
+	}
+	return a, nil
+}
+
+// sizeOf describes an axis to package ops, and lists its dimension for axisOf.
+func sizeOf(a axis) ops.Size {
+	dim := a.dim
+	if dim == nil {
+		return ops.Size{Max: a.n}
+	}
+	key := fmt.Sprintf("%p", dim)
+	dim.graph.keyDim(key, dim)
+	return ops.Size{Max: a.n, Key: key, Name: dim.name, Now: func() int { return dim.value }}
+}
+
+func (g *Graph) keyDim(key string, dim *Dim) {
+	if g.keyed == nil {
+		g.keyed = map[string]*Dim{}
+	}
+	g.keyed[key] = dim
+}
+
+// axisOf is the reverse of sizeOf. It derives a dimension for a size that is new.
+func (g *Graph) axisOf(size ops.Size) axis {
+	if size.Now == nil {
+		return axis{n: size.Max}
+	}
+	dim := g.keyed[size.Key]
+	if dim == nil {
+		if dim = g.derivedDim(size.Name, size.Now); size.Key != "" {
+			dim.key = size.Key
+			g.keyDim(size.Key, dim)
+		}
+	}
+	return axis{size.Max, dim}
+}
+
+// checkpoint returns a function that takes back all that is added from now on.
+func (g *Graph) checkpoint() (undo func()) {
+	steps, storages, views, dims, held := g.steps, len(g.storages), len(g.views), len(g.dims), len(g.hold.held)
+	return func() {
+		for _, st := range g.storages[storages:] {
+			st.held = false
+		}
+		for _, dim := range g.dims[dims:] {
+			delete(g.keyed, dim.key)
+		}
+		for _, r := range g.hold.held[held:] {
+			r.release()
+		}
+		g.steps, g.storages, g.views, g.dims, g.hold.held = steps, g.storages[:storages], g.views[:views], g.dims[:dims], g.hold.held[:held]
+	}
+}
+
+func (g *Graph) addPlan(ctx context.Context, name string, plan *ops.Plan, kernels []*Kernel) error {
+	for i, a := range slices.Concat(plan.Results, plan.Scratch) {
+		axes := make([]axis, len(a.Shape))
+		for j, size := range a.Shape {
+			axes[j] = g.axisOf(size)
+		}
+		label := name
+		if i >= len(plan.Results) {
+			label += " scratch"
+		}
+		t, err := g.addStorage(&storage{role: roleTemp, name: fmt.Sprintf("%s %d", label, len(g.storages)), computed: true}, a.Type, axes)
+		if err != nil {
+			return err
+		}
+		a.Ref = t
+	}
+	for i := range plan.Steps {
+		if err := g.addOpStep(ctx, &plan.Steps[i], kernels[i]); err != nil {
+			return err
+		}
+		added := g.steps[len(g.steps)-1]
+		added.node, added.check = plan.Node, plan.Steps[i].Check
+	}
+	return nil
+}
+
+func (g *Graph) addOpStep(ctx context.Context, s *ops.Step, k *Kernel) (err error) {
+	args := make([]any, len(s.Args))
+	for i, arg := range s.Args {
+		switch v := arg.(type) {
+		case ops.Prefix:
+			if args[i], err = v.Ref.(*Tensor).view(0, []axis{g.axisOf(v.Count)}, v.Type); err != nil {
+				return err
+			}
+		case ops.Aligned, ops.Size:
+			args[i] = v
+		default:
+			args[i] = eagerArg(v)
+		}
+	}
+	if s.Gemm != nil {
+		added := &step{op: driver.OpGemm, args: args, gemm: s.Gemm}
+		for i, t := range args {
+			added.operands = append(added.operands, operand{t.(*Tensor), i == 0})
+		}
+		return g.addStep(added)
+	}
+	extent := Grid(s.Groups.Max)
+	extent.dims[0] = g.axisOf(s.Groups).dim
+	return g.addLaunch(ctx, k, extent, args)
+}
+
+// detour is an output that a run computes in a buffer of its own, and then copies.
+type detour struct{ to, from *Buffer }
+
+// separateOutputs gives an operator's result a detour when the buffer that was passed
+// for it overlaps other memory of the run, which the operator may still be reading.
+func (r *run) separateOutputs(ctx context.Context) error {
+	for i, st := range r.compiled.bound {
+		to := r.buffers[i]
+		if !st.computed || slices.Contains(r.allocated, to) || !r.clashes(st, to) {
+			continue
+		}
+		from, err := r.stream.dev.createOn(ctx, r.stream.q, to.layout, driver.Default, nil)
+		if err != nil {
+			return base.Prefix(err, "output %s, which overlaps an input", base.Quote(st.name))
+		}
+		r.buffers[i], r.detours = from, append(r.detours, detour{to, from})
+	}
+	return nil
+}
+
+// clashes reports whether a result cannot be written straight into b.
+func (r *run) clashes(result *storage, b *Buffer) bool {
+	harms := func(other *storage, at region) bool {
+		return other != result && len(other.steps) > 0 && at.overlaps(b.region) && (at.Range != b.region.Range || !r.worksInPlace(result, other))
+	}
+	for i, other := range r.compiled.bound {
+		if harms(other, r.buffers[i].region) {
+			return true
+		}
+	}
+	return r.part(blockFixed).overlaps(b.region) || r.part(blockP2P).overlaps(b.region) ||
+		slices.ContainsFunc(r.compiled.outside, func(other *storage) bool {
+			return other.role == roleExternal && harms(other, other.tensor.now.region)
+		})
+}
+
+// worksInPlace reports whether result may have the very bytes of another storage: one elementwise
+// step makes it, none later uses the other, and that step reads each element only for its own.
+func (g *Graph) worksInPlace(result, other *storage) bool {
+	at := result.steps[0]
+	s := g.steps[at]
+	return s.node != nil && !s.node.IsMatmul() && other.steps[len(other.steps)-1] <= at &&
+		other.tensor.dtype.Size() == result.tensor.dtype.Size() &&
+		!slices.ContainsFunc(s.operands, func(o operand) bool { return o.tensor.storage == other && o.tensor.parent != nil })
+}
+
+func (r *run) finishDetours(ctx context.Context) error {
+	for _, d := range r.detours {
+		if err := r.stream.q.copy(ctx, d.to.region, d.from.region); err != nil {
+			return err
+		}
+	}
+	return nil
+}
