@@ -6,6 +6,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/internal/luavm"
+
 	"github.com/gorun-gpu/gorun/internal/base"
 )
 
@@ -38,6 +40,9 @@ type class struct {
 func (m *Module) bind(L *lua.LState, name string, f method) *lua.LFunction {
 	return L.NewFunction(func(L *lua.LState) int {
 		m.active = true
+		if m.trace != nil {
+			m.trace.SetLine(luavm.Where(L))
+		}
 		results := f(call{m, L, name})
 		m.warnings.deliver(L)
 		return results

@@ -224,8 +224,8 @@ func (k *Kernel) Compile(ctx context.Context, d *Device) error {
 // assumes a recent device. Of a native kernel it returns the source in the
 // target's language: also "glsl" or "cubin".
 func (k *Kernel) Source(target string) (string, error) {
-	if k.freed.Load() {
-		return "", errFreed("kernel")
+	if err := k.Err(); err != nil {
+		return "", err
 	}
 	if target = strings.ToLower(target); k.ir != nil {
 		return luaSource(k, target)
@@ -243,6 +243,14 @@ func (k *Kernel) Source(target string) (string, error) {
 		}
 	}
 	return "", unsupportedf("kernel %s has no %s source", k.Name(), target)
+}
+
+// Err returns nil while the kernel can be used, and then why it cannot.
+func (k *Kernel) Err() error {
+	if k.freed.Load() {
+		return errFreed("kernel")
+	}
+	return nil
 }
 
 // String describes the kernel.
