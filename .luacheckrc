@@ -1,0 +1,26 @@
+std = "lua51"
+max_line_length = 160
+
+-- The host's bit library, and the names of the kernel language.
+read_globals = {
+  "bit",
+  "global_id", "local_id", "group_id", "group_size", "group_count",
+  "shared", "array", "barrier",
+  "atomic_add", "atomic_min", "atomic_max", "atomic_exchange", "atomic_cas",
+  "group_sum", "group_max", "group_min", "group_scan",
+  "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64",
+  "idiv", "erf", "rsqrt", "fma",
+}
+
+local suite = {
+  read_globals = {
+    "describe", "it", "before_each", "after_each", "setup", "teardown", "pending", "requires", "xfail", "bench",
+    assert = {other_fields = true},
+  },
+}
+for _, pattern in ipairs{"**/*_spec.lua", "**/*_test.lua", "**/*_bench.lua", "tests/conformance/support.lua"} do
+  files[pattern] = suite
+end
+
+-- The operators' constants arrive as globals.
+files["kernels/*.lua"] = {ignore = {"113"}}
