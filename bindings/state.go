@@ -26,8 +26,9 @@ type state struct {
 	*Module
 	L       *lua.LState
 	exports *lua.LTable
-	// calls is the scope of each call in turn.
+	// Each call in turn has these for its objects and its results.
 	calls scope
+	out   exporter
 	// unfit is set during a call, and stays so when the call leaves work running, or
 	// never returns to its caller.
 	unfit bool
@@ -75,11 +76,10 @@ func (s *state) call(ctx context.Context, name string, args []any) ([]any, error
 	}
 	s.unfit, s.floor, s.scopes = true, 1, append(s.scopes, &s.calls)
 	s.L.SetContext(ctx)
-	out := exporter{call: call{s.Module, s.L, name}}
 	err := s.invoke(fn, name, args)
 	var results []any
 	if err == nil && s.L.GetTop() > 0 {
-		results, err = s.results(&out)
+		results, err = s.results(name)
 	}
 	s.L.SetTop(0)
 	s.L.RemoveContext()
@@ -94,10 +94,11 @@ func (s *state) call(ctx context.Context, name string, args []any) ([]any, error
 	}
 	s.active, s.floor, s.scopes = false, 0, s.scopes[:1]
 	if err != nil {
-		out.revoke()
-		return nil, err
+		s.out.revoke()
+		results = nil
 	}
-	return results, nil
+	s.out = exporter{}
+	return results, err
 }
 
 func (s *state) errNoFunction(name string) error {
@@ -134,11 +135,11 @@ func (s *state) invoke(fn *lua.LFunction, name string, args []any) error {
 	return nil
 }
 
-func (s *state) results(out *exporter) (results []any, err error) {
-	results = make([]any, s.L.GetTop())
+func (s *state) results(name string) (results []any, err error) {
+	s.out.call, results = call{s.Module, s.L, name}, make([]any, s.L.GetTop())
 	for i := range results {
-		if results[i], err = out.value(s.L.Get(i+1), 0); err != nil {
-			return nil, base.Prefix(err, "%s: result %d", out.name, i+1)
+		if results[i], err = s.out.value(s.L.Get(i+1), 0); err != nil {
+			return nil, base.Prefix(err, "%s: result %d", name, i+1)
 		}
 	}
 	return results, nil
