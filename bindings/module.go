@@ -62,6 +62,9 @@ type Options struct {
 	// Logger receives the warnings that gpu.on_warning does not. Nil means slog's
 	// default.
 	Logger *slog.Logger
+	// Trace receives, under Run and Preload, a Chrome trace of the work on a runtime
+	// that the script opens itself. It is complete when the script has ended.
+	Trace io.Writer
 }
 
 // Module is the gpu module of one Lua state. Like the state, it serves one

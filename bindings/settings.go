@@ -12,6 +12,8 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/trace"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -21,6 +23,7 @@ type settings struct {
 	// hosted is set when the runtime is the host's.
 	hosted, closed bool
 	logger         *slog.Logger
+	trace          *trace.Writer // nil unless the script is traced
 	// The script's keys go between file and the stronger sources.
 	file     config.Config
 	stronger []map[string]any
@@ -32,6 +35,9 @@ func (s *settings) init(options Options, logger *slog.Logger) error {
 	s.rt, s.logger = options.Runtime, logger
 	if s.hosted = options.Runtime != nil || options.Device != nil; s.hosted {
 		return nil
+	}
+	if options.Trace != nil {
+		s.trace = trace.New(options.Trace)
 	}
 	var err error
 	if options.Config != nil {
@@ -77,7 +83,7 @@ func (s *settings) runtime() (*runtime.Runtime, error) {
 	}
 	cfg, err := s.layered(nil)
 	if err == nil {
-		s.rt, err = runtime.Open(cfg, runtime.WithLogger(s.logger))
+		s.rt, err = s.open(cfg)
 	}
 	if err != nil {
 		return nil, &base.SetupError{Err: err}
@@ -85,11 +91,26 @@ func (s *settings) runtime() (*runtime.Runtime, error) {
 	return s.rt, nil
 }
 
-func (s *settings) closeRuntime() error {
-	if s.closed = true; s.rt == nil {
+func (s *settings) open(cfg config.Config) (*runtime.Runtime, error) {
+	options := []runtime.Option{runtime.WithLogger(s.logger)}
+	if s.trace != nil {
+		options = append(options, handoff.WithTrace(s.trace).(runtime.Option))
+	}
+	return runtime.Open(cfg, options...)
+}
+
+func (s *settings) closeRuntime() (err error) {
+	if s.closed = true; s.rt != nil {
+		err = s.rt.Close()
+	}
+	return errors.Join(err, s.closeTrace())
+}
+
+func (s *settings) closeTrace() error {
+	if s.trace == nil {
 		return nil
 	}
-	return s.rt.Close()
+	return s.trace.Close()
 }
 
 func configure(c call) int {
@@ -101,7 +122,7 @@ func configure(c call) int {
 	cfg := must(c.layered(script))(c)
 	var err error
 	if c.rt == nil {
-		c.rt, err = runtime.Open(cfg, runtime.WithLogger(c.logger))
+		c.rt, err = c.open(cfg)
 	} else {
 		before := c.rt.Devices()
 		if err = c.rt.Configure(cfg); !slices.Equal(before, c.rt.Devices()) {

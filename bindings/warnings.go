@@ -41,7 +41,7 @@ func (w *warnings) WithGroup(string) slog.Handler { return w }
 
 func (w *warnings) Handle(ctx context.Context, r slog.Record) error {
 	w.mu.Lock()
-	heard := w.listener != nil
+	heard := w.listener != nil && r.Level >= slog.LevelWarn
 	if heard {
 		w.queue = append(w.queue, r.Message)
 		w.waiting.Store(true)
@@ -51,7 +51,9 @@ func (w *warnings) Handle(ctx context.Context, r slog.Record) error {
 		if logger == nil {
 			logger = slog.Default()
 		}
-		logger.Log(ctx, r.Level, r.Message)
+		if logger.Enabled(ctx, r.Level) {
+			return logger.Handler().Handle(ctx, r)
+		}
 	}
 	return nil
 }

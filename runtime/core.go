@@ -28,6 +28,7 @@ type device struct {
 
 	drv    driver.Device // nil until first used
 	closed error
+	trace  *deviceTrace // nil unless the runtime is traced
 
 	memoryState
 	lifetimes
@@ -94,7 +95,9 @@ func (d *device) enter() error {
 	d.lock()
 	err := d.usable()
 	if err == nil && d.drv == nil {
-		d.drv, err = d.card.open()
+		if d.drv, err = d.card.open(); err == nil && d.machine.rt.trace != nil {
+			err = d.card.note(d.startTrace(d.machine.rt.trace))
+		}
 	}
 	if err != nil {
 		d.unlock()

@@ -142,6 +142,9 @@ func (m *machine) list(backend string) ([]*card, error) {
 	}
 	var cards []*card
 	for i, info := range api.Cards() {
+		if m.rt.trace != nil {
+			info.InFlight /= 3 // each command goes between two timestamps
+		}
 		cards = append(cards, &card{Card: info, backend: backend, api: api, index: i})
 	}
 	m.cards[backend] = cards

@@ -63,16 +63,22 @@ func (d *Device) load(ctx context.Context, fsys fs.FS, path string) (_ map[strin
 		}
 		at = bytes.NewReader(data)
 	}
+	loading := d.core.machine.rt.startTask("loading " + path)
+	defer loading.end()
 	tensors, err := tensorfile.Read(at, size, tensorfile.FormatOf(path))
 	if err != nil {
 		return nil, err
+	}
+	for _, t := range tensors {
+		l, _ := newLayout(t.Type, t.Shape)
+		loading.total += l.size()
 	}
 	for _, t := range tensors {
 		r, err := t.Open()
 		if err != nil {
 			return nil, err
 		}
-		b, err := d.fromReader(ctx, t.Type, t.Shape, r)
+		b, err := d.fromReader(ctx, t.Type, t.Shape, countingReader{r, loading})
 		_ = r.Close()
 		if err != nil {
 			return nil, err

@@ -214,7 +214,9 @@ func (g *Graph) eachRoot(visit func(r region, written bool)) {
 }
 
 func (g *Graph) describeRun(w *work) {
-	w.Graph = g.drv
+	if w.Graph = g.drv; g.dev.core.trace != nil {
+		w.name = g.String()
+	}
 	g.eachRoot(w.touch)
 	w.keep(&g.hold.recording.resource)
 	for _, record := range g.hold.records {

@@ -64,7 +64,7 @@ func (p *program) bind(w *work, block [3]int, extent *Extent, args []any) (grid 
 	if err != nil {
 		return grid, base.Prefix(err, "kernel %s", p.name)
 	}
-	w.Program, w.Shared = p.module.drv, uint32(extent.shared)
+	w.Program, w.Shared, w.name = p.module.drv, uint32(extent.shared), p.name
 	for axis := range grid {
 		w.Grid[axis], w.Block[axis] = uint32(grid[axis]), uint32(block[axis])
 	}

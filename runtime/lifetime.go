@@ -178,6 +178,9 @@ func (r *resource) awaitUses(ctx context.Context) error {
 
 // destroyObjects frees all the driver's objects but memory, the newest first.
 func (d *device) destroyObjects() {
+	if d.trace != nil {
+		d.trace.close()
+	}
 	objects := make([]*driverObject, 0, len(d.objects))
 	for o := range d.objects {
 		objects = append(objects, o)

@@ -206,6 +206,9 @@ func (d *device) charge(h *heap, span *pool.Span[*chunk], size int64, holder fmt
 	if holder != nil {
 		d.allocations++
 	}
+	if d.trace != nil {
+		d.trace.memoryChanged(acct)
+	}
 	return a
 }
 
@@ -217,6 +220,9 @@ func (a *allocation) uncharge() {
 	delete(acct.holders, a)
 	if a.holder != nil {
 		a.dev.allocations--
+	}
+	if t := a.dev.trace; t != nil {
+		t.memoryChanged(acct)
 	}
 }
 

@@ -89,12 +89,18 @@ func (d *device) program(ctx context.Context, k *Kernel, extent *Extent) (*progr
 			return nil, base.Prefix(err, "%s", k)
 		}
 		d.leave()
+		compiling := d.machine.rt.startTask("compiling " + k.String())
 		err := k.building.lock(ctx)
 		if closed := d.rejoin(); err == nil {
 			if err = closed; err == nil && k.built(d, asked) == nil {
 				err = d.build(ctx, k, asked)
 			}
 			k.building.unlock()
+		}
+		if d.closed == nil {
+			d.leave()
+			compiling.end()
+			err = firstError(d.rejoin(), err)
 		}
 		if err != nil {
 			return nil, err
@@ -115,6 +121,9 @@ func (k *Kernel) built(d *device, asked [3]int) *program {
 
 // build adds a program to k, whose gate the caller holds.
 func (d *device) build(ctx context.Context, k *Kernel, asked [3]int) (err error) {
+	if d.trace != nil {
+		defer d.trace.onHost("compile", "compile "+k.Name())()
+	}
 	var p *program
 	if k.ir != nil {
 		p, err = d.buildLua(k, asked)

@@ -39,6 +39,7 @@ type awaited struct {
 type work struct {
 	driver.Command
 	accesses []access
+	name     string // of a kernel or a graph
 }
 
 func (d *device) newWork(op driver.Op) *work {
@@ -108,6 +109,9 @@ func (q *queue) destroy() {
 		return
 	}
 	q.destroyed, q.awaited, q.uses = true, nil, nil
+	if d.trace != nil {
+		d.trace.forget(q)
+	}
 	q.drv.Close()
 	q.dropRecord()
 	d.queues = slices.DeleteFunc(d.queues, func(other *queue) bool { return other == q })
@@ -195,7 +199,13 @@ func (q *queue) order(w *work) error {
 }
 
 func (q *queue) push(w *work) error {
-	if err := q.drv.Submit(&w.Command); err != nil {
+	var err error
+	if t := q.dev.trace; t != nil {
+		err = t.submit(q, w)
+	} else {
+		err = q.drv.Submit(&w.Command)
+	}
+	if err != nil {
 		return q.dev.card.note(err)
 	}
 	if w.Barrier {
@@ -264,6 +274,9 @@ func (q *queue) advance(completed uint64) {
 	if completed > q.completed {
 		q.completed = completed
 		q.inspectFaults()
+		if t := q.dev.trace; t != nil {
+			t.resolve(q, completed)
+		}
 	}
 }
 
@@ -284,6 +297,9 @@ func (q *queue) await(ctx context.Context, seq uint64) error {
 	// A freed queue has no references, so waiters are counted apart.
 	q.waiters++
 	defer q.stopWaiting()
+	if d.trace != nil {
+		defer d.trace.onHost("wait", "wait")()
+	}
 	for {
 		patience := 5 * time.Millisecond
 		if deadline, ok := ctx.Deadline(); ok {

@@ -12,12 +12,14 @@ import (
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/trace"
 )
 
 // Runtime is one mapping of the machine's cards to virtual devices, and the
 // owner of all that is made on them. Two in one process may differ.
 type Runtime struct {
 	logger *slog.Logger
+	trace  *trace.Writer
 	wrap   func(string, driver.Backend) driver.Backend
 
 	mu      sync.Mutex // taken before any device's lock
@@ -28,7 +30,8 @@ type Runtime struct {
 // Option changes how Open sets a runtime up.
 type Option struct{ apply func(*Runtime) }
 
-// WithLogger sends the runtime's warnings to logger, in place of slog's default.
+// WithLogger sends the runtime's warnings to logger, in place of slog's default. At
+// debug level it also gets the progress of loads and compiles.
 func WithLogger(logger *slog.Logger) Option {
 	return Option{func(rt *Runtime) { rt.logger = logger }}
 }
@@ -200,10 +203,11 @@ func (rt *Runtime) Close() error {
 	return m.close(errClosed)
 }
 
-func (rt *Runtime) warn(message string) {
-	logger := rt.logger
-	if logger == nil {
-		logger = slog.Default()
+func (rt *Runtime) log() *slog.Logger {
+	if rt.logger == nil {
+		return slog.Default()
 	}
-	logger.Warn(message)
+	return rt.logger
 }
+
+func (rt *Runtime) warn(message string) { rt.log().Warn(message) }

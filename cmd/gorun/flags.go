@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ type flags struct {
 	set *flag.FlagSet
 
 	configFile string
+	traceFile  string
 	// overrides has the settings that flags give, by their keys.
 	overrides map[string]any
 	timeout   time.Duration
@@ -30,7 +32,13 @@ func newFlags() *flags {
 	f := &flags{set: flag.NewFlagSet("gorun", flag.ContinueOnError), overrides: map[string]any{}}
 	s := f.set
 	s.SetOutput(io.Discard)
-	s.StringVar(&f.configFile, "config", "", "")
+	s.Func("config", "", func(path string) error {
+		if f.configFile = path; path == "" {
+			return errors.New("want a file")
+		}
+		return nil
+	})
+	s.StringVar(&f.traceFile, "trace", "", "")
 	s.BoolVar(&f.version, "version", false, "")
 	s.Func("e", "", func(code string) error {
 		if f.code != nil {
@@ -95,8 +103,11 @@ func (f *flags) parse(args []string) ([]string, error) {
 		nearest, _ := base.Nearest("--"+name, known)
 		return nil, usagef("unknown flag --%s; did you mean %s?", name, nearest)
 	}
-	return nil, usagef("%v", err)
+	return nil, usagef("%s", oneDash.ReplaceAllString(err.Error(), "$1--$2"))
 }
+
+// oneDash finds a long flag as package flag's errors spell it.
+var oneDash = regexp.MustCompile(`(for flag |for |argument: )-(\w[\w-])`)
 
 // parseAll is parse for a command that takes nothing but flags.
 func (f *flags) parseAll(command string, args []string) error {

@@ -29,6 +29,7 @@ Flags:
   --require-gpu              fail rather than use a software device
   --sanitize                 run on the cpu back end with every check on
   --timeout DURATION         stop after this long, such as 30s
+  --trace FILE               write a Chrome trace of the script's work
   --version
 
 Exit codes: 0 success, 1 the script failed, 2 usage or configuration,

@@ -30,12 +30,14 @@ func prompt(f *flags, options bindings.Options) error {
 		return err
 	}
 	fmt.Printf("gorun %s\nThe module is in the global gpu. Ctrl-D leaves.\n", version())
-	var history []string
+	editor := newEditor()
+	defer editor.Close()
 	for {
-		chunk, err := readChunk(L, &history)
+		chunk, err := editor.readChunk(L)
 		if errors.Is(err, io.EOF) {
 			fmt.Println()
-			return nil
+			_, err = interruptible(0, func(context.Context) error { return module.Close() })
+			return err
 		}
 		if chunk == nil {
 			report(err)
@@ -55,17 +57,31 @@ func prompt(f *flags, options bindings.Options) error {
 	}
 }
 
+// editor lasts for the whole prompt, since it has read ahead what was pasted.
+type editor struct {
+	*liner.State
+	// The terminal's modes, which are nil where it has none.
+	running, editing liner.ModeApplier
+}
+
+func newEditor() *editor {
+	running, err := liner.TerminalMode()
+	e := &editor{State: liner.NewLiner()}
+	e.SetCtrlCAborts(true)
+	if editing, editErr := liner.TerminalMode(); err == nil && editErr == nil {
+		e.running, e.editing = running, editing
+	}
+	return e
+}
+
 // readChunk reads lines until they make an expression or whole statements. After
 // Ctrl-C it returns nothing. The terminal is back in its own mode when it returns.
-func readChunk(L *lua.LState, history *[]string) (*lua.LFunction, error) {
-	editor := liner.NewLiner()
-	defer editor.Close()
-	editor.SetCtrlCAborts(true)
-	for _, line := range *history {
-		editor.AppendHistory(line)
+func (e *editor) readChunk(L *lua.LState) (*lua.LFunction, error) {
+	if e.editing != nil && e.editing.ApplyMode() == nil {
+		defer e.running.ApplyMode() //nolint:errcheck // the terminal is then gone
 	}
 	for source, mark := "", "> "; ; mark = ">> " {
-		line, err := editor.Prompt(mark)
+		line, err := e.Prompt(mark)
 		if errors.Is(err, liner.ErrPromptAborted) {
 			return nil, nil
 		}
@@ -73,7 +89,7 @@ func readChunk(L *lua.LState, history *[]string) (*lua.LFunction, error) {
 			return nil, io.EOF
 		}
 		if strings.TrimSpace(line) != "" {
-			*history = append(*history, line)
+			e.AppendHistory(line)
 		}
 		source += line + "\n"
 		if chunk, err := luavm.Load(L, "stdin", []byte("return "+strings.TrimPrefix(source, "="))); err == nil {

@@ -1,11 +1,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -44,6 +43,8 @@ type exitCoder interface {
 	ExitCode() int
 }
 
+var hasLine = regexp.MustCompile(`:\d+:`)
+
 // report prints err, and returns the exit code that it stands for.
 func report(err error) int {
 	if err == nil {
@@ -58,9 +59,11 @@ func report(err error) int {
 	if kind := base.KindOf(err); kind != "" && (!setup || kind != base.InvalidArgument) {
 		text = string(kind) + ": " + text
 	}
-	// A traceback of one frame adds nothing to the message's own line.
-	if raised, ok := errors.AsType[*luavm.Error](err); ok && strings.Count(strings.TrimSpace(raised.Traceback), "\n") > 2 {
-		text += "\n" + strings.TrimSpace(raised.Traceback)
+	if raised, ok := errors.AsType[*luavm.Error](err); ok {
+		// A traceback of one frame adds nothing to a message that has its own line.
+		if frames := strings.TrimSpace(raised.Traceback); strings.Count(frames, "\n") > 2 || frames != "" && !hasLine.MatchString(text) {
+			text += "\n" + frames
+		}
 	}
 	fmt.Fprintln(os.Stderr, "gorun: "+text)
 	switch {
@@ -73,20 +76,4 @@ func report(err error) int {
 	default:
 		return exitFailed
 	}
-}
-
-// stderrLog prints each record as one plain line.
-type stderrLog struct{}
-
-var logger = slog.New(stderrLog{})
-
-func (stderrLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-
-func (l stderrLog) WithAttrs([]slog.Attr) slog.Handler { return l }
-
-func (l stderrLog) WithGroup(string) slog.Handler { return l }
-
-func (stderrLog) Handle(_ context.Context, r slog.Record) error {
-	_, err := fmt.Fprintln(os.Stderr, "gorun: warning: "+r.Message)
-	return err
 }

@@ -2,20 +2,34 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/gorun-gpu/gorun/bindings"
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
 // scriptCommand runs a file, -e, standard input or the prompt.
-func scriptCommand(f *flags, args []string) error {
+func scriptCommand(f *flags, args []string) (err error) {
 	file, err := f.file()
 	if err != nil {
 		return err
 	}
 	options := bindings.Options{Config: file, Overrides: f.overrides, Logger: logger, Dir: ".", Args: args}
+	if f.traceFile != "" {
+		out, openErr := createTrace(f.traceFile)
+		if openErr != nil {
+			return openErr
+		}
+		defer func() { err = errors.Join(err, out.Close()) }()
+		options.Trace = out
+	}
 	name, fromStdin := "stdin", false
 	var source []byte
 	switch {
@@ -27,6 +41,11 @@ func scriptCommand(f *flags, args []string) error {
 		fromStdin, options.Args = true, args[min(len(args), 1):]
 	default:
 		name, options.Dir, options.Args = args[0], "", args[1:]
+		if command, likely := base.Nearest(name, slices.Collect(maps.Keys(commands))); likely {
+			if _, err := os.Stat(name); err != nil {
+				return usagef("there is no script or command %q; did you mean %s?", name, command)
+			}
+		}
 	}
 	_, err = interruptible(f.timeout, func(ctx context.Context) (err error) {
 		if fromStdin {
@@ -37,6 +56,19 @@ func scriptCommand(f *flags, args []string) error {
 		return bindings.Run(ctx, name, source, options)
 	})
 	return err
+}
+
+// createTrace refuses a script's name, since "--trace script.lua" with the file
+// left out would otherwise overwrite the script.
+func createTrace(path string) (*os.File, error) {
+	if strings.EqualFold(filepath.Ext(path), ".lua") {
+		return nil, usagef("--trace: got the script %s, want a file to write, such as trace.json", path)
+	}
+	out, err := os.Create(path)
+	if err != nil {
+		return nil, usagef("--trace: %v", err)
+	}
+	return out, nil
 }
 
 func isTerminal(f *os.File) bool {

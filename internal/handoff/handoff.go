@@ -5,6 +5,7 @@ package handoff
 import (
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/kernel"
+	"github.com/gorun-gpu/gorun/internal/trace"
 )
 
 // Kernel makes a *runtime.Kernel of compiled Lua; spec is a runtime.KernelSpec
@@ -28,3 +29,6 @@ var Priority func(stream any) int
 // Sweep frees the objects of a *runtime.Device that the garbage collector has
 // already found unreachable.
 var Sweep func(device any)
+
+// WithTrace makes a runtime.Option that records the runtime's work in w.
+var WithTrace func(w *trace.Writer) any

@@ -81,7 +81,7 @@ func Open(t testing.TB, cfg config.Config, options ...runtime.Option) *runtime.R
 
 type testLog struct{ t testing.TB }
 
-func (testLog) Enabled(context.Context, slog.Level) bool { return true }
+func (testLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
 
 func (l testLog) WithAttrs([]slog.Attr) slog.Handler { return l }
 
