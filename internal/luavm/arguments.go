@@ -33,7 +33,7 @@ func (c invocation) results(values ...lua.LValue) int {
 	return len(values)
 }
 
-func (c invocation) numberResult(x float64) int { return c.results(c.m.number(x)) }
+func (c invocation) numberResult(x float64) int { return c.results(lua.LNumber(x)) }
 func (c invocation) stringResult(s string) int  { return c.results(lua.LString(s)) }
 
 func (c invocation) badArgument(n int, format string, args ...any) {
@@ -130,6 +130,22 @@ func (c invocation) integerOr(n, fallback int) int {
 		return c.integer(n)
 	}
 	return fallback
+}
+
+// coerce checks an argument, and leaves it as the kind that stock names.
+func (c invocation) coerce(n int, kind byte) {
+	switch got := c.arg(n).Type(); {
+	case kind == 'i':
+		c.state().Replace(n, lua.LNumber(c.integer(n)))
+	case kind == 'n' && got != lua.LTNumber:
+		c.state().Replace(n, lua.LNumber(c.number(n)))
+	case kind == 's' && got != lua.LTString:
+		c.state().Replace(n, lua.LString(c.string(n)))
+	case kind == 't':
+		c.table(n)
+	case kind == 'v':
+		c.value(n)
+	}
 }
 
 // metatableArgument returns a table or nil.

@@ -129,6 +129,15 @@ type expiring struct {
 	left int
 }
 
+func (e *expiring) Done() <-chan struct{} {
+	if e.Err() == nil {
+		return nil
+	}
+	done := make(chan struct{})
+	close(done)
+	return done
+}
+
 func (e *expiring) Err() error {
 	if e.left--; e.left < 0 {
 		return context.DeadlineExceeded

@@ -129,9 +129,9 @@ func TestDeadChunkIsCollected(t *testing.T) {
 	runtime.KeepAlive(L)
 }
 
-// FuzzScript wants only that no source makes the compiler or the loop panic.
+// FuzzScript wants only that no source makes gopher-lua or its mends panic.
 func FuzzScript(f *testing.F) {
-	for _, name := range []string{"language", "errors", "library"} {
+	for _, name := range []string{"language", "errors", "library", "syntax"} {
 		for piece := range strings.SplitSeq(readFile(f, "testdata/"+name+".cases"), "\n-->") {
 			_, code, _ := strings.Cut(piece, "\n")
 			f.Add(code)

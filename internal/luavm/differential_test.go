@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -71,14 +72,22 @@ func compareLines(t *testing.T, got, want string) {
 	}
 }
 
+var wording = regexp.MustCompile(`(?m)^(--> error "case:\d+:).*`)
+
 // TestCases holds this package to the results in the files, and lua5.1 too.
 func TestCases(t *testing.T) {
 	const driver = "testdata/driver.lua"
-	for _, name := range []string{"language", "errors", "library", "dialect"} {
+	for _, name := range []string{"language", "errors", "library", "syntax", "dialect"} {
 		cases := readFile(t, "testdata/"+name+".cases")
 		t.Run(name, func(t *testing.T) { compareLines(t, ours(t, New, driver, cases), cases) })
 		if name != "dialect" {
-			t.Run(name+" in lua5.1", func(t *testing.T) { compareLines(t, reference(t, driver, cases), cases) })
+			t.Run(name+" in lua5.1", func(t *testing.T) {
+				got, want := reference(t, driver, cases), cases
+				if name == "syntax" {
+					got, want = wording.ReplaceAllString(got, "$1"), wording.ReplaceAllString(want, "$1")
+				}
+				compareLines(t, got, want)
+			})
 		}
 		if name == "errors" || name == "library" {
 			t.Run(name+" in a host's state", func(t *testing.T) { compareLines(t, ours(t, mended, driver, cases), cases) })
@@ -93,8 +102,8 @@ func TestRandomLibraryCalls(t *testing.T) {
 	}
 }
 
-// TestRandomPrograms also runs each program on gopher-lua's own loop, which
-// takes over when a host sets a context and then calls L.PCall.
+// TestRandomPrograms also runs each program without the mends around the loop,
+// as when a host sets a context and then calls L.PCall.
 func TestRandomPrograms(t *testing.T) {
 	var script strings.Builder
 	programs := make([]string, *seeds)
@@ -117,7 +126,7 @@ func TestRandomPrograms(t *testing.T) {
 		host.SetTop(0)
 		host.SetContext(context.Background())
 		if err := host.CallByParam(lua.P{Fn: fn, NRet: 1, Protect: true}); err != nil || host.ToString(1) != want[seed] {
-			t.Fatalf("seed %d on gopher-lua's loop: %v\n%s\n got %s\nwant %s", seed, err, program, host.ToString(1), want[seed])
+			t.Fatalf("seed %d through L.PCall: %v\n%s\n got %s\nwant %s", seed, err, program, host.ToString(1), want[seed])
 		}
 	}
 }

@@ -69,15 +69,18 @@ type abort struct{ error }
 // L.Call, and never L.PCall: that catches what must not be caught.
 func Call(L *lua.LState, nargs, nresults int) error {
 	m, t := machineOf(L), threadOf(L)
-	m.countdown = 0
 	start := t.mark(nargs)
-	value, fatal := t.protect(func() { m.call(t, nargs, nresults) })
+	value, fatal := t.protect(func() {
+		t.Poll()
+		m.call(t, nargs, nresults)
+	})
 	if value != nil {
 		fatal = m.report(t, start, value)
 	}
 	if fatal != nil {
 		t.unwind(start.frame, start.base)
 	}
+	t.forgetCalls()
 	t.shrink()
 	return fatal
 }
@@ -130,7 +133,11 @@ func (t *thread) protect(body func()) (value lua.LValue, fatal error) {
 				value = fault.Object
 			}
 		default:
-			fatal = &Panic{Value: fault, Where: t.innermostLua().position()}
+			if fault != fullStack {
+				fatal = &Panic{Value: fault, Where: t.innermostLua().position()}
+			} else if fatal = t.interruption(); fatal == nil {
+				value = lua.LString(t.innermostLua().prefix() + "stack overflow")
+			}
 		}
 	}()
 	body()
@@ -158,8 +165,8 @@ func (t *thread) Poll() {
 
 // raise is Lua's error at level 0.
 func (t *thread) raise(value lua.LValue) {
-	if !t.hasErrorFunc { // gopher-lua's loop is running, and its PCall closes nothing
-		t.closeUpvalues(0)
+	if !t.hasErrorFunc { // run is not around the loop, and gopher-lua's PCall closes nothing
+		closeUpvalues(t.state(), 0)
 	}
 	panic(&lua.ApiError{Type: lua.ApiErrorRun, Object: value})
 }
@@ -176,12 +183,11 @@ func (t *thread) Fail(message string) {
 
 func (t *thread) fail(format string, args ...any) { t.Fail(fmt.Sprintf(format, args...)) }
 
-// failOn raises the error for an operand of the wrong type.
-func (t *thread) failOn(action string, value lua.LValue, register int) {
-	if cf := t.currentFrame; cf != nil && cf.Fn.IsG {
-		t.raise(lua.LString(fmt.Sprintf("attempt to %s a %s value", action, value.Type())))
-	} else if kind, name := cf.operand(register); kind != "" {
-		t.fail("attempt to %s %s '%s' (a %s value)", action, kind, name, value.Type())
+// failOn raises the error for operand n, which has the wrong type.
+func (t *thread) failOn(action string, value lua.LValue, n int) {
+	cf := t.currentFrame.visible()
+	if kind, name := cf.operand(n); kind != "" {
+		t.raise(lua.LString(fmt.Sprintf("%sattempt to %s %s '%s' (a %s value)", cf.prefix(), action, kind, name, value.Type())))
 	}
-	t.fail("attempt to %s a %s value", action, value.Type())
+	t.raise(lua.LString(fmt.Sprintf("%sattempt to %s a %s value", cf.prefix(), action, value.Type())))
 }

@@ -257,7 +257,7 @@ func (c invocation) write(f *file, first int) int {
 	}
 	err := f.unread()
 	if err == nil {
-		_, err = io.WriteString(f.writer, c.m.join(c.thread, c.arguments()[first-1:], "").String())
+		_, err = io.WriteString(f.writer, c.join(c.arguments()[first-1:], "").String())
 	}
 	return c.outcome("", err)
 }

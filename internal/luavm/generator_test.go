@@ -41,7 +41,11 @@ local a, b, c = 3, 4, 5
 
 func generateProgram(seed uint64) string {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), numbers: []string{"a", "b", "c", "g1", "g2"}, budget: 40}
-	return programPrelude + g.statements(4, 12) + `
+	prelude := programPrelude
+	if seed%4 == 0 { // more constants than an instruction can name
+		prelude += "g1 = #{" + g.list(300, func() string { return fmt.Sprint(g.Int32()) }) + "}\n"
+	}
+	return prelude + g.statements(4, 12) + `
 for _, f in ipairs(kept) do note(f()) end
 note(a, b, c, g1, g2, object.n)
 for i = 0, 3 do note(T[i], U[i]) end
@@ -103,6 +107,7 @@ func (g *generator) number(depth int) string {
 		"$t", "(note($m))", "#($n .. $n .. 'x')", "#(($n .. 'y') .. (($a) and 'p' or 'qq'))", "#($n .. magic)",
 		"(object:add($m))", "sum{$m}", "sum{$n, x = $n, $m}", "(magic + $n)", "($n + magic)", "(magic($n))",
 		"(($f)($m))", "(2 ^ 3 * 4 - 6 / 2)", "('12' + $n % 5)", "(select(-1, $m))", "({$m})[1]",
+		"($v % ($n % 5 + 1))", "(($n % 3) ^ 2)", "sum{"+strings.Repeat("1, ", 48)+"$m}", "sum{"+strings.Repeat("2, ", 49)+"$n, x = note($n)}",
 	), depth)
 }
 
@@ -112,7 +117,7 @@ func (g *generator) anything(depth int) string {
 	}
 	return g.expand(g.pick(
 		"$n", "($a and $a)", "($a or $a)", "$a and $a or $a", "not $a", "not ($a or $a)", "($n < $n)", "($n >= $n)",
-		"$n == $n", "(($a) ~= ($a))", "($n <= $n and $n > $n)", "(note($a))", "nil", "false",
+		"$n == $n", "(($a) ~= ($a))", "($n <= $n and $n > $n)", "(note($a))", "nil", "false", "true", "1",
 	), depth)
 }
 
@@ -187,7 +192,8 @@ func (g *generator) statement(depth int) string {
 	}
 	return g.expand(g.pick(
 		"$t = $n", "$t, $t = $n, $n", "$v, $v = $v, $v", "$t, $t, $t = $v, $v, $m", "$t, $t = object:add($m)",
-		"T, U, T[1] = U, T, $n", "note($a, $a, $m)", "do local x, y, z = $a, $a; x, y = y and x, x or z; note(x, y, z) end",
+		"T, U, T[1] = U, T, $n", "$v = ($a) and $v or $n", "while ($a) and false do end", "for _ in next, {1} do break end",
+		"note($a, $a, $m)", "do local x, y, z = $a, $a; x, y = y and x, x or z; note(x, y, z) end",
 		"kept[#kept + 1] = function() $v = ($v + 1) % 97 return $v, $v end", "if #kept > 0 then note(kept[#kept]()) end",
 	), 3)
 }

@@ -29,7 +29,7 @@ type thread struct {
 	alloc        unsafe.Pointer
 	currentFrame *frame
 	wrapped      bool
-	uvcache      *upvalue // the open ones, lowest register first
+	uvcache      *lua.Upvalue
 	// While hasErrorFunc is false, raising an error closes every upvalue of
 	// the thread, those of the functions that survive included.
 	hasErrorFunc bool
@@ -45,7 +45,7 @@ type globals struct {
 	builtinMts map[int]lua.LValue // the metatables of whole types
 }
 
-// registers is a thread's stack of values. Slots from top on are Go's nil.
+// registers is a thread's stack of values. Slots from top on may be Go's nil.
 type registers struct {
 	array   []lua.LValue
 	top     int
@@ -76,14 +76,6 @@ type segmentedFrames struct {
 	segSp    uint8
 }
 
-type upvalue struct {
-	next   *upvalue
-	reg    *registers
-	index  int
-	value  lua.LValue
-	closed bool
-}
-
 // table is a lua.LTable. keys lists the keys of both maps in the order they
 // came, removed ones included, and k2i is its inverse.
 type table struct {
@@ -99,12 +91,12 @@ type table struct {
 // iface is any interface value that has methods.
 type iface struct{ itab, data unsafe.Pointer }
 
-func threadOf(L *lua.LState) *thread    { return (*thread)(unsafe.Pointer(L)) }
-func tableOf(tb *lua.LTable) *table     { return (*table)(unsafe.Pointer(tb)) }
-func (t *thread) state() *lua.LState    { return (*lua.LState)(unsafe.Pointer(t)) }
-func (t *thread) globals() *globals     { return (*globals)(unsafe.Pointer(t.G)) }
-func (u *upvalue) public() *lua.Upvalue { return (*lua.Upvalue)(unsafe.Pointer(u)) }
-func (t *thread) fixed() *fixedFrames   { return (*fixedFrames)(t.stack.data) }
+func threadOf(L *lua.LState) *thread  { return (*thread)(unsafe.Pointer(L)) }
+func tableOf(tb *lua.LTable) *table   { return (*table)(unsafe.Pointer(tb)) }
+func (t *thread) state() *lua.LState  { return (*lua.LState)(unsafe.Pointer(t)) }
+func (t *thread) globals() *globals   { return (*globals)(unsafe.Pointer(t.G)) }
+func (tb *table) public() *lua.LTable { return (*lua.LTable)(unsafe.Pointer(tb)) }
+func (t *thread) fixed() *fixedFrames { return (*fixedFrames)(t.stack.data) }
 func (t *thread) segmented() *segmentedFrames {
 	if t.stack.itab != segmentedType {
 		return nil
@@ -112,15 +104,21 @@ func (t *thread) segmented() *segmentedFrames {
 	return (*segmentedFrames)(t.stack.data)
 }
 
-// segmentedType tells the two kinds of frame stack apart. layoutError sets it.
-var segmentedType unsafe.Pointer
-
-// boxed returns *x as a value without allocating. *x must never change again.
-func boxed(x *float64) lua.LValue {
-	value := lua.LValue(lua.LNumber(0))
-	(*iface)(unsafe.Pointer(&value)).data = unsafe.Pointer(x)
-	return value
+// usesLoop reports whether the thread's loop is still that one.
+func (t *thread) usesLoop(loop func(*lua.LState, *frame)) bool {
+	return *(*unsafe.Pointer)(unsafe.Pointer(&t.mainLoop)) == *(*unsafe.Pointer)(unsafe.Pointer(&loop))
 }
+
+// closeUpvalues moves the variables from a register on into their upvalues.
+//
+//go:linkname closeUpvalues github.com/yuin/gopher-lua.(*LState).closeUpvalues
+func closeUpvalues(L *lua.LState, from int)
+
+// layoutError sets these.
+var (
+	segmentedType          unsafe.Pointer            // tells the two kinds of frame stack apart
+	plainLoop, contextLoop func(*lua.LState, *frame) // gopher-lua's own
+)
 
 // layoutError says how the linked gopher-lua differs from the types above.
 var layoutError = sync.OnceValue(func() error {
@@ -142,6 +140,9 @@ var layoutError = sync.OnceValue(func() error {
 		}
 	}
 	segmentedType = threadOf(L).stack.itab
+	plainLoop = threadOf(L).mainLoop
+	L.SetContext(context.Background())
+	contextLoop = threadOf(L).mainLoop
 	return nil
 })
 

@@ -19,32 +19,25 @@ var baseFunctions = []entry{
 	{"error", baseError},
 	{"gcinfo", func(c invocation) int { return c.numberResult(float64(heapBytes() / 1024)) }},
 	{"getfenv", baseGetfenv},
-	{"getmetatable", baseGetMetatable},
-	{"ipairs", func(c invocation) int { return c.results(c.m.nextItem, c.table(1), c.m.number(0)) }},
+	stock("_G", "getmetatable", "v"),
+	{"ipairs", func(c invocation) int { return c.results(c.m.nextItem, c.table(1), lua.LNumber(0)) }},
 	{"newproxy", baseNewProxy},
 	{"next", baseNext},
 	{"pairs", func(c invocation) int { return c.results(c.m.next, c.table(1), lua.LNil) }},
 	{"pcall", basePcall},
 	{"print", basePrint},
-	{"rawequal", func(c invocation) int { return c.results(lua.LBool(c.value(1) == c.value(2))) }},
-	{"rawget", func(c invocation) int { return c.results(tableOf(c.table(1)).get(c.value(2))) }},
+	stock("_G", "rawequal", "vv"),
+	stock("_G", "rawget", "tv"),
 	{"rawset", baseRawSet},
 	{"select", baseSelect},
 	{"setfenv", baseSetfenv},
 	{"setmetatable", baseSetMetatable},
 	{"tonumber", baseToNumber},
 	{"tostring", func(c invocation) int { return c.results(c.m.describe(c.thread, c.value(1))) }},
-	{"type", func(c invocation) int { return c.results(typeNames[c.value(1).Type()]) }},
+	stock("_G", "type", "v"),
 	{"unpack", baseUnpack},
 	{"xpcall", baseXpcall},
 }
-
-var typeNames = func() (names [lua.LTChannel + 1]lua.LValue) {
-	for kind := range names {
-		names[kind] = lua.LString(lua.LValueType(kind).String())
-	}
-	return names
-}()
 
 func (m *machine) finishBase(globals *lua.LTable) {
 	globals.RawSetString("_VERSION", lua.LString(lua.LuaVersion))
@@ -84,7 +77,7 @@ func basePcall(c invocation) int {
 
 func baseXpcall(c invocation) int {
 	handler := c.value(2)
-	c.reg.setTop(c.currentFrame.LocalBase + 1)
+	c.setTop(c.currentFrame.LocalBase + 1)
 	return c.protectedCall(0, handler)
 }
 
@@ -100,7 +93,7 @@ func (c invocation) protectedCall(nargs int, handler lua.LValue) int {
 		return len(values)
 	}
 	if handler != nil {
-		value = c.handle(handler, value)
+		value = c.handle(handler, value, start)
 	}
 	c.unwind(start.frame, start.base)
 	return c.results(lua.LFalse, value)
@@ -116,9 +109,16 @@ func (c invocation) catch(body func()) lua.LValue {
 }
 
 // handle runs a message handler on top of the frames that failed.
-func (c invocation) handle(handler, value lua.LValue) lua.LValue {
-	defer func(reserve int) { c.m.reserve = reserve }(c.m.reserve)
-	c.m.reserve = handlerReserve
+func (c invocation) handle(handler, value lua.LValue, start mark) lua.LValue {
+	if c.m.reserve == 0 {
+		takeBack := c.lend()
+		c.m.reserve = handlerReserve
+		defer func() {
+			c.unwind(start.frame, start.base)
+			takeBack()
+			c.m.reserve = 0
+		}()
+	}
 	if c.catch(func() { value = c.m.apply(c.thread, handler, value) }) != nil {
 		return lua.LString("error in error handling")
 	}
@@ -128,7 +128,7 @@ func (c invocation) handle(handler, value lua.LValue) lua.LValue {
 // basePrint writes each line at once, so that states may share a writer.
 func basePrint(c invocation) int {
 	var line strings.Builder
-	tostring := c.m.index(c.thread, c.Env, lua.LString("tostring"), noRegister)
+	tostring := c.state().GetField(c.Env, "tostring")
 	for n := range c.count() {
 		var value lua.LValue
 		if isNil(tostring) { // the host has removed it
@@ -153,7 +153,7 @@ func basePrint(c invocation) int {
 }
 
 func baseNext(c invocation) int {
-	key, value := c.m.nextEntry(c.thread, c.table(1), c.arg(2))
+	key, value := c.nextEntry(c.table(1), c.arg(2))
 	if isNil(key) {
 		return c.results(key)
 	}
@@ -163,13 +163,13 @@ func baseNext(c invocation) int {
 func baseNextItem(c invocation) int {
 	i := c.integer(2) + 1
 	if value := tableOf(c.table(1)).item(i); !isNil(value) {
-		return c.results(c.m.number(float64(i)), value)
+		return c.results(lua.LNumber(i), value)
 	}
 	return 0
 }
 
 func baseRawSet(c invocation) int {
-	c.m.rawSet(c.thread, c.table(1), c.value(2), c.value(3))
+	c.state().RawSet(c.table(1), c.value(2), c.value(3))
 	return c.results(c.arg(1))
 }
 
@@ -231,13 +231,6 @@ func parseInteger(text string, radix int) (float64, bool) {
 		n = -n
 	}
 	return float64(n), err == nil || errors.Is(err, strconv.ErrRange)
-}
-
-func baseGetMetatable(c invocation) int {
-	if shown := c.metamethod(c.value(1), "__metatable"); shown != nil {
-		return c.results(shown)
-	}
-	return debugGetMetatable(c)
 }
 
 func baseSetMetatable(c invocation) int {
@@ -311,6 +304,8 @@ func baseCollectGarbage(c invocation) int {
 	case "setpause", "setstepmul":
 		return c.numberResult(200)
 	case "collect":
+		c.forgetCalls()
+		clear(c.reg.array[c.reg.top:])
 		runtime.GC()
 	}
 	return c.numberResult(0)

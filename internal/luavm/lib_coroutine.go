@@ -1,28 +1,38 @@
 package luavm
 
-import lua "github.com/yuin/gopher-lua"
+import (
+	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/internal/luavm/compiler"
+)
+
+// gopher-lua switches between coroutines. Its own resume is not used, since it
+// catches every panic, keeps the context that a coroutine was made under, and
+// lets a script resume one that is waiting for another.
+//
 // A coroutine that has not started has its function in register 0, and no
-// frame. One that has yielded still has the frame of the Go function that did
-// so. One that runs, or has resumed another, has a Parent.
+// frame. One that runs, or has resumed another, has a Parent.
 
 var coroutineFunctions = []entry{
 	{"create", func(c invocation) int { return c.results(c.newCoroutine().state()) }},
 	{"resume", coroutineResume},
-	{"running", coroutineRunning},
+	stock("coroutine", "running", ""),
 	{"status", func(c invocation) int { return c.stringResult(c.status(c.coroutine())) }},
 	{"wrap", coroutineWrap},
-	{"yield", func(invocation) int { return -1 }},
+	{"yield", coroutineYield},
 }
+
+// coroutineOptions makes stacks that start small, and tells a script's threads from a host's.
+var coroutineOptions = lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true, CallStackSize: maxFrames, RegistrySize: 128}
 
 func (c invocation) newCoroutine() *thread {
 	body, ok := c.arg(1).(*lua.LFunction)
 	if !ok {
 		c.badArgument(1, "Lua function expected")
 	}
-	co := threadOf(newState(4 * lua.FramesPerSegment))
+	co := threadOf(lua.NewState(coroutineOptions))
 	co.G, co.Env = c.G, c.Env
-	c.m.adopt(co)
+	c.m.adopt(co, 1<<12)
 	co.push(body)
 	return co
 }
@@ -41,87 +51,87 @@ func (c invocation) status(co *thread) string {
 		return "running"
 	case co.Parent != nil || co == c.m.main:
 		return "normal"
-	case co.Dead || co.reg.top == 0:
+	case co.Dead:
 		return "dead"
 	}
 	return "suspended"
 }
 
-func coroutineRunning(c invocation) int {
-	if c.thread == c.m.main {
-		return c.results(lua.LNil)
+func coroutineYield(c invocation) int {
+	if c.Parent == nil {
+		c.raise(lua.LString(cannotYield))
 	}
-	return c.results(c.state())
+	return -1
 }
 
 func coroutineResume(c invocation) int {
-	values, failure := c.resume(c.coroutine(), c.arguments()[1:])
+	count, failure := c.resume(c.coroutine(), c.arguments()[1:])
 	if failure != nil {
 		return c.results(lua.LFalse, failure)
 	}
-	c.push(lua.LTrue)
-	return 1 + c.results(values...)
+	return 1 + count
 }
 
 func coroutineWrap(c invocation) int {
 	co := c.newCoroutine()
 	return c.results(c.m.function(func(c invocation) int {
-		values, failure := c.resume(co, c.arguments())
+		count, failure := c.resume(co, c.arguments())
 		if text, ok := toString(failure); ok {
 			c.Fail(text)
 		} else if failure != nil {
 			c.raise(failure)
 		}
-		return c.results(values...)
+		return count
 	}))
 }
 
-// resume runs co under the context of the thread that resumes it. The values
-// are still on co's stack. A coroutine that fails keeps its frames, for debug.traceback.
-func (c invocation) resume(co *thread, args []lua.LValue) (values []lua.LValue, failure lua.LValue) {
+// resume runs co under the context of the thread that resumes it, and leaves
+// that thread true and count values. A coroutine that fails keeps its frames,
+// for debug.traceback.
+func (c invocation) resume(co *thread, args []lua.LValue) (count int, failure lua.LValue) {
 	if status := c.status(co); status != "suspended" {
-		return nil, lua.LString("cannot resume " + status + " coroutine")
+		return 0, lua.LString("cannot resume " + status + " coroutine")
 	}
-	if co.ctxCancelFn != nil || co.currentFrame.isLua() {
-		return nil, lua.LString("cannot resume a coroutine that the host runs")
+	if co.Options != coroutineOptions {
+		return 0, lua.LString("cannot resume a coroutine that the host runs")
 	}
+	top := c.reg.top
 	co.Parent, co.ctx, c.G.CurrentThread = c.state(), c.ctx, co.state()
-	co.mainLoop = c.m.loop // a host function's SetContext replaces it
-	yielded := false
-	failure, fatal := co.protect(func() { yielded = c.m.proceed(co, args) })
-	co.Parent, co.ctx, c.G.CurrentThread = nil, nil, c.state()
-	co.Dead = !yielded
-	switch {
-	case fatal != nil:
-		panic(abort{fatal})
-	case failure != nil:
-		return nil, failure
-	case yielded:
-		return co.arguments(), nil
+	failure, fatal := co.protect(func() { c.m.proceed(co, args) })
+	if co.Parent != nil { // it has failed, or ended in a Go function: gopher-lua has not switched back
+		co.Dead = true
+		if failure == nil && fatal == nil {
+			c.push(lua.LTrue)
+			co.state().XMoveTo(c.state(), co.reg.top)
+		}
 	}
-	return co.reg.array[:co.reg.top], nil
+	co.Dead = co.Dead || failure != nil || fatal != nil
+	co.Parent, co.ctx, c.G.CurrentThread = nil, nil, c.state()
+	if fatal != nil {
+		panic(abort{fatal})
+	}
+	return c.reg.top - top - 1, failure
 }
 
 // proceed starts a coroutine, or returns args from its yield.
-func (m *machine) proceed(co *thread, args []lua.LValue) (yielded bool) {
-	co.push(args...)
-	if co.currentFrame == nil {
-		return m.run(co, m.enter(co, 0, lua.MultRet), true)
+func (m *machine) proceed(co *thread, args []lua.LValue) {
+	cf := co.currentFrame
+	switch {
+	case cf == nil && co.reg.top > 0:
+		co.push(args...)
+		m.call(co, len(args), lua.MultRet)
+	case cf == nil: // the yield was the last thing that it did
+		co.push(args...)
+	default:
+		want := compiler.Instruction(cf.Fn.Proto.Code[cf.Pc-1]).C() - 1
+		if want == lua.MultRet {
+			want = len(args)
+		}
+		co.push(args[:min(len(args), want)]...)
+		for range want - len(args) {
+			co.push(lua.LNil)
+		}
+		co.mainLoop = m.loop // a host function's SetContext replaces it
+		m.run(co.state(), nil)
 	}
-	want := co.currentFrame.NRet
-	co.leave(co.reg.top-len(args), len(args))
-	if co.currentFrame == nil { // the body itself was the Go function
-		return false
-	}
-	if want != lua.MultRet {
-		co.restoreTop()
-	}
-	return m.run(co, co.firstFrame(), true)
-}
-
-func (t *thread) firstFrame() *frame {
-	if s := t.segmented(); s != nil {
-		return &s.segments[0][0]
-	}
-	return &t.fixed().array[0]
 }

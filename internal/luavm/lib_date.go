@@ -15,7 +15,7 @@ func osTime(c invocation) int {
 	}
 	date := c.table(1)
 	field := func(name string, fallback int) int {
-		x, ok := toNumber(c.m.index(c.thread, date, lua.LString(name), noRegister))
+		x, ok := toNumber(c.state().GetTable(date, lua.LString(name)))
 		switch inRange := -1<<31 <= x && x < 1<<31; {
 		case !ok && fallback < 0:
 			c.fail("field '%s' missing in date table", name)

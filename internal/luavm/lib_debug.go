@@ -7,7 +7,7 @@ import (
 )
 
 var debugFunctions = []entry{
-	{"getfenv", func(c invocation) int { return c.results(c.state().GetFEnv(c.value(1))) }},
+	{"getfenv", debugGetfenv},
 	{"gethook", func(c invocation) int { return c.results(lua.LNil, lua.LString(""), lua.LNumber(0)) }},
 	{"getinfo", debugGetInfo},
 	{"getlocal", debugGetLocal},
@@ -34,9 +34,16 @@ func debugSetMetatable(c invocation) int {
 	return c.results(lua.LTrue)
 }
 
+func debugGetfenv(c invocation) int {
+	if isHelper(c.value(1)) { // whose own is shared by all states
+		return c.results(c.Env)
+	}
+	return c.results(c.state().GetFEnv(c.arg(1)))
+}
+
 func debugSetfenv(c invocation) int {
 	env := c.table(2)
-	if isNil(c.state().GetFEnv(c.arg(1))) {
+	if isNil(c.state().GetFEnv(c.arg(1))) || isHelper(c.arg(1)) {
 		c.Fail("'setfenv' cannot change environment of given object")
 	}
 	c.state().SetFEnv(c.arg(1), env)
@@ -77,14 +84,13 @@ func (c invocation) local() (name string, slot *lua.LValue) {
 	if !cf.isLua() {
 		return "", nil
 	}
-	register := cf.LocalBase
-	for _, variable := range cf.Fn.Proto.DbgLocals {
-		if pc := max(cf.Pc-1, 0); variable.StartPc <= pc && pc < variable.EndPc && register < t.reg.top {
-			if index--; index == 0 && t.reg.array[register] != nil {
-				return variable.Name, &t.reg.array[register]
-			}
-			register++
-		}
+	if info := compiler.InfoOf(cf.Fn.Proto); info == nil {
+		name, _ = cf.Fn.LocalName(index, cf.Pc-1)
+	} else if names := info.Locals(max(cf.Pc-1, 0)); index >= 1 && index <= len(names) {
+		name = names[index-1]
+	}
+	if register := cf.LocalBase + index - 1; name != "" && register < t.reg.top && t.reg.array[register] != nil {
+		return name, &t.reg.array[register]
 	}
 	return "", nil
 }

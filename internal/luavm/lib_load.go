@@ -184,7 +184,7 @@ func (c invocation) packageTable(name string) *lua.LTable {
 
 func searchPreload(c invocation) int {
 	name := c.string(1)
-	if loader := c.m.index(c.thread, c.packageTable("preload"), lua.LString(name), noRegister); !isNil(loader) {
+	if loader := c.state().GetTable(c.packageTable("preload"), lua.LString(name)); !isNil(loader) {
 		return c.results(loader)
 	}
 	return c.stringResult("\n\tno field package.preload['" + name + "']")

@@ -112,14 +112,14 @@ func stringGsub(c invocation) int {
 		count, copied = count+1, s.end
 	}
 	c.append(&result, s.Subject[copied:])
-	return c.results(lua.LString(result.String()), c.m.number(float64(count)))
+	return c.results(lua.LString(result.String()), lua.LNumber(count))
 }
 
 func (c invocation) substitute(result *strings.Builder, s *search, with lua.LValue) {
 	var value lua.LValue
 	switch with.(type) {
 	case *lua.LTable:
-		value = c.m.index(c.thread, with, s.capture(0), noRegister)
+		value = c.state().GetTable(with, s.capture(0))
 	case *lua.LFunction:
 		c.push(with)
 		c.m.call(c.thread, c.pushCaptures(s, 1), 1)

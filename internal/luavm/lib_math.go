@@ -12,35 +12,35 @@ import (
 const radiansPerDegree = float64(math.Pi) / 180
 
 var mathFunctions = []entry{
-	{"abs", unary(math.Abs)},
+	stock("math", "abs", "n"),
 	{"acos", unary(number.Acos)},
 	{"asin", unary(number.Asin)},
-	{"atan", unary(math.Atan)},
-	{"atan2", binary(math.Atan2)},
-	{"ceil", unary(math.Ceil)},
-	{"cos", unary(math.Cos)},
+	stock("math", "atan", "n"),
+	stock("math", "atan2", "nn"),
+	stock("math", "ceil", "n"),
+	stock("math", "cos", "n"),
 	{"cosh", unary(number.Cosh)},
 	{"deg", unary(func(x float64) float64 { return x / radiansPerDegree })},
 	{"exp", unary(number.Exp)},
-	{"floor", unary(math.Floor)},
-	{"fmod", binary(math.Mod)},
-	{"frexp", mathFrexp},
-	{"ldexp", mathLdexp},
+	stock("math", "floor", "n"),
+	stock("math", "fmod", "nn"),
+	stock("math", "frexp", "n"),
+	stock("math", "ldexp", "ni"),
 	{"log", unary(number.Log)},
 	{"log10", unary(number.Log10)},
-	{"max", extreme(func(x, best float64) bool { return x > best })},
-	{"min", extreme(func(x, best float64) bool { return x < best })},
+	stock("math", "max", "n*"),
+	stock("math", "min", "n*"),
 	{"mod", binary(math.Mod)},
 	{"modf", mathModf},
 	{"pow", binary(number.Pow)},
 	{"rad", unary(func(x float64) float64 { return x * radiansPerDegree })},
 	{"random", mathRandom},
 	{"randomseed", mathRandomSeed},
-	{"sin", unary(math.Sin)},
+	stock("math", "sin", "n"),
 	{"sinh", unary(number.Sinh)},
-	{"sqrt", unary(math.Sqrt)},
-	{"tan", unary(math.Tan)},
-	{"tanh", unary(math.Tanh)},
+	stock("math", "sqrt", "n"),
+	stock("math", "tan", "n"),
+	stock("math", "tanh", "n"),
 }
 
 func (m *machine) finishMath(lib *lua.LTable) {
@@ -56,25 +56,6 @@ func unary(fn func(float64) float64) builtin {
 func binary(fn func(x, y float64) float64) builtin {
 	return func(c invocation) int { return c.numberResult(fn(c.number(1), c.number(2))) }
 }
-
-func extreme(better func(x, best float64) bool) builtin {
-	return func(c invocation) int {
-		best := c.number(1)
-		for n := 2; n <= c.count(); n++ {
-			if x := c.number(n); better(x, best) {
-				best = x
-			}
-		}
-		return c.numberResult(best)
-	}
-}
-
-func mathFrexp(c invocation) int {
-	fraction, exponent := math.Frexp(c.number(1))
-	return c.numberResult(fraction) + c.numberResult(float64(exponent))
-}
-
-func mathLdexp(c invocation) int { return c.numberResult(math.Ldexp(c.number(1), c.integer(2))) }
 
 func mathModf(c invocation) int {
 	whole, fraction := math.Modf(c.number(1))

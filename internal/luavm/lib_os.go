@@ -52,6 +52,7 @@ func osExecute(c invocation) int {
 	}
 	command := c.shell(c.string(1))
 	_ = command.Run() // the process's state says more
+	c.Poll()
 	state := command.ProcessState
 	if state == nil {
 		return c.numberResult(-1)

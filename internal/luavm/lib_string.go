@@ -1,7 +1,6 @@
 package luavm
 
 import (
-	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -15,11 +14,11 @@ var stringFunctions = []entry{
 	{"format", stringFormat},
 	{"gmatch", stringGmatch},
 	{"gsub", stringGsub},
-	{"len", func(c invocation) int { return c.numberResult(float64(len(c.string(1)))) }},
+	stock("string", "len", "s"),
 	{"lower", changeCase('A', 'Z')},
 	{"match", stringMatch},
 	{"rep", stringRep},
-	{"reverse", stringReverse},
+	stock("string", "reverse", "s"),
 	{"sub", func(c invocation) int {
 		return c.stringResult(substring(c.string(1), c.integer(2), c.integerOr(3, -1)))
 	}},
@@ -33,7 +32,7 @@ func (m *machine) finishString(lib *lua.LTable) {
 		lib.RawSetString("__index", lua.LNil)
 		meta = newTable(0, 1)
 		meta.RawSetString("__index", lib)
-		m.main.globals().builtinMts[int(lua.LTString)] = meta
+		m.main.state().SetMetatable(lua.LString(""), meta)
 	}
 }
 
@@ -67,7 +66,7 @@ func stringByte(c invocation) int {
 		c.fail("string slice too long (%d bytes; the limit is %d)", len(s), maxResults)
 	}
 	for i := range len(s) {
-		c.push(smallNumbers[s[i]])
+		c.push(lua.LNumber(s[i]))
 	}
 	return len(s)
 }
@@ -101,10 +100,4 @@ func stringRep(c invocation) int {
 	s, times := c.string(1), max(c.integer(2), 0)
 	c.m.checkLength(c.thread, float64(len(s))*float64(times))
 	return c.stringResult(strings.Repeat(s, times))
-}
-
-func stringReverse(c invocation) int {
-	bytes := []byte(c.string(1))
-	slices.Reverse(bytes)
-	return c.stringResult(string(bytes))
 }

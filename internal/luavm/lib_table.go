@@ -11,7 +11,7 @@ var tableFunctions = []entry{
 	{"concat", tableConcat},
 	{"foreach", tableForEach},
 	{"foreachi", tableForEachItem},
-	{"getn", func(c invocation) int { return c.numberResult(float64(tableOf(c.table(1)).length())) }},
+	stock("table", "getn", "t"),
 	{"insert", tableInsert},
 	{"maxn", tableMaxN},
 	{"remove", tableRemove},
@@ -30,12 +30,12 @@ func tableConcat(c invocation) int {
 		}
 		items = append(items, item)
 	}
-	return c.results(c.m.join(c.thread, items, separator))
+	return c.results(c.join(items, separator))
 }
 
 func tableForEach(c invocation) int {
 	tb, fn := c.table(1), c.function(2)
-	for key, value := c.m.nextEntry(c.thread, tb, lua.LNil); !isNil(key); key, value = c.m.nextEntry(c.thread, tb, key) {
+	for key, value := c.nextEntry(tb, lua.LNil); !isNil(key); key, value = c.nextEntry(tb, key) {
 		if result := c.m.apply(c.thread, fn, key, value); !isNil(result) {
 			return c.results(result)
 		}
@@ -46,15 +46,11 @@ func tableForEach(c invocation) int {
 func tableForEachItem(c invocation) int {
 	tb, fn := tableOf(c.table(1)), c.function(2)
 	for i := range tb.length() {
-		if result := c.m.apply(c.thread, fn, c.m.number(float64(i+1)), tb.item(i+1)); !isNil(result) {
+		if result := c.m.apply(c.thread, fn, lua.LNumber(i+1), tb.item(i+1)); !isNil(result) {
 			return c.results(result)
 		}
 	}
 	return 0
-}
-
-func (c invocation) setItem(tb *lua.LTable, i int, value lua.LValue) {
-	c.m.rawSet(c.thread, tb, c.m.number(float64(i)), value)
 }
 
 func tableInsert(c invocation) int {
@@ -68,14 +64,14 @@ func tableInsert(c invocation) int {
 		c.Fail("wrong number of arguments to 'insert'")
 	}
 	if first := max(at, 1); first < end {
-		c.setItem(public, end, tb.array[end-2])
+		public.RawSetInt(end, tb.array[end-2])
 		copy(tb.array[first:end-1], tb.array[first-1:])
 	}
 	for i := 1; i > at; i-- { // Lua 5.1 also moves what is before the list
 		c.m.tick(c.thread)
-		c.setItem(public, i, tb.item(i-1))
+		public.RawSetInt(i, tb.item(i-1))
 	}
-	c.setItem(public, at, c.arg(c.count()))
+	public.RawSetInt(at, c.arg(c.count()))
 	return 0
 }
 
@@ -118,7 +114,7 @@ func tableSort(c invocation) int {
 		return less(items[i], items[j])
 	})
 	for i, item := range items {
-		c.setItem(public, i+1, item)
+		public.RawSetInt(i+1, item)
 	}
 	return 0
 }

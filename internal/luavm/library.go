@@ -51,7 +51,6 @@ func (m *machine) openLibraries(fresh bool) {
 	globals := m.main.G.Global
 	m.next, m.nextItem = m.function(baseNext), m.function(baseNextItem)
 	if fresh {
-		tableOf(globals).reserve(64)
 		globals.RawSetString("_G", globals)
 	}
 	for _, lib := range libraries() {
@@ -63,8 +62,7 @@ func (m *machine) openLibraries(fresh bool) {
 			continue
 		}
 		if !isOpen {
-			tb = newTable(0, 0)
-			tableOf(tb).reserve(len(lib.functions) + 6)
+			tb = newTable(0, len(lib.functions))
 			globals.RawSetString(lib.name, tb)
 		}
 		m.loaded().RawSetString(lib.name, tb)
@@ -77,6 +75,7 @@ func (m *machine) openLibraries(fresh bool) {
 			lib.finish(m, tb)
 		}
 	}
+	m.mendStringArithmetic()
 }
 
 // loaded returns the table that starts as package.loaded.
@@ -99,6 +98,21 @@ func replaceable(library, name string, current lua.LValue) bool {
 }
 
 var stockGlobals = sync.OnceValue(func() *lua.LTable { return lua.NewState().G.Global })
+
+// stock is gopher-lua's own function, after its arguments are checked and
+// converted as Lua 5.1 does: by itself it would read "010" as 8, write 1/3 with
+// 16 digits, and take NaN for an integer. Each letter of kinds is an argument:
+// an integer, number, string, table or any value. A "*" repeats the one before.
+func stock(library, name, kinds string) entry {
+	own := stockGlobals().RawGetString(library).(*lua.LTable).RawGetString(name).(*lua.LFunction).GFunction
+	kinds, repeats := strings.CutSuffix(kinds, "*")
+	return entry{name, func(c invocation) int {
+		for n := 1; n <= len(kinds) || repeats && n <= c.count(); n++ {
+			c.coerce(n, kinds[min(n, len(kinds))-1])
+		}
+		return own(c.state())
+	}}
+}
 
 // isStandard tells gopher-lua's functions, and this package's, from a host's.
 func isStandard(value lua.LValue) bool {

@@ -1,11 +1,11 @@
 // Package luavm makes gopher-lua states that behave as Lua 5.1 does, and in
 // which a script's mistake cannot harm the host.
 //
-// The state, its values, its tables, its bytecode and the API that host
-// functions use are gopher-lua's, unchanged. The parts that hold its faults are
-// replaced from outside: the compiler (package compiler), the loop that runs
-// the bytecode, and the standard library. Functions from either compiler run
-// on either loop and call each other freely.
+// gopher-lua parses, compiles and runs every script. Its faults are mended from
+// outside: those of its parser and compiler by package compiler, those of its
+// instructions by helpers that compiled code calls, and those of its error
+// handling by a function around its loop. Where one of its library's functions
+// is wrong or unsafe, one from this package takes its place.
 //
 // A state belongs to one goroutine at a time.
 package luavm
@@ -35,9 +35,10 @@ type Options struct {
 
 // New returns a state with all the standard libraries and bit.
 func New(options Options) *lua.LState {
-	L := newState(1024) // frames for gopher-lua's own loop; ours adds more as it needs them
+	L := lua.NewState(lua.Options{SkipOpenLibs: true, CallStackSize: 1, RegistrySize: 1024})
+	L.Options.CallStackSize = lua.CallStackSize // for the host's NewThread
 	m := machineOf(L)
-	m.dense = false
+	m.main.setFrames(maxFrames)
 	m.configure(options)
 	m.openLibraries(true)
 	return L
@@ -47,13 +48,13 @@ func New(options Options) *lua.LState {
 // script nothing but bit: a library that the host has not opened stays closed,
 // and a function that the host has removed or replaced stays so.
 //
-// L.DoString and L.Load still use gopher-lua's compiler. L.SetContext puts
-// gopher-lua's loop back until the next Call.
+// L.DoString and L.Load still compile without the mends. L.SetContext takes
+// away those around gopher-lua's loop until the next Call.
 func Mend(L *lua.LState, options Options) {
 	const frames = 4096
 	m := machineOf(L)
-	if t := m.main; t.segmented() == nil && t.currentFrame == nil && len(t.fixed().array) < frames {
-		t.fixed().array = make([]frame, frames)
+	if t := m.main; t.segmented() == nil && t.currentFrame == nil {
+		t.setFrames(max(frames, len(t.fixed().array)))
 	}
 	m.configure(options)
 	m.openLibraries(false)

@@ -38,7 +38,7 @@ func TestLayoutIsGopherLuas(t *testing.T) {
 		array []lua.LValue
 		sp    float64
 	}
-	for ours, theirs := range map[any]any{&registers{}: &moved{array: nil, top: 0}, &fixedFrames{}: &retyped{array: nil, sp: 0}, &frame{}: &upvalue{}} {
+	for ours, theirs := range map[any]any{&registers{}: &moved{array: nil, top: 0}, &fixedFrames{}: &retyped{array: nil, sp: 0}, &frame{}: &table{}} {
 		if compareLayout(reflect.TypeOf(ours), reflect.TypeOf(theirs), map[reflect.Type]bool{}) == nil {
 			t.Errorf("%T passes for %T", theirs, ours)
 		}
@@ -58,7 +58,7 @@ func TestRequireLooksInDirAlone(t *testing.T) {
 	for _, L := range []*lua.LState{New(Options{Dir: dir}), host} {
 		expect(t, L, "return require 'lib.swap', require 'pack'", "21 pack")
 		expectError(t, L, "require 'here'", "no file '"+filepath.Join(dir, "here.lua")+"'")
-		expectError(t, L, "require 'broken'", "broken.lua:2: unexpected symbol near '='")
+		expectError(t, L, "require 'broken'", "broken.lua:2: syntax error near '='")
 		expect(t, L, "package.path = package.path .. ';./?.lua'; return require 'here'", "1")
 	}
 	expectError(t, New(Options{}), "require 'here'", "module 'here' not found")
@@ -132,17 +132,13 @@ func TestMendRespectsTheHost(t *testing.T) {
 	L.PreloadModule("late", func(L *lua.LState) int { L.Push(lua.LString("late")); return 1 })
 	expect(t, L, "return print(), os.execute, io, dofile, package.path, require 'early', require 'late', bit.bor(1, 2), #package.loaders",
 		"own nil nil nil own/?.lua early late 3 2")
-	expect(t, L, "far = {[100000] = 'found'}", "")
-	if got := L.GetGlobal("far").(*lua.LTable).RawGetInt(100000); got != lua.LString("found") {
-		t.Errorf("the host reads %v", got)
-	}
 
 	bare := lua.NewState(lua.Options{SkipOpenLibs: true})
 	Mend(bare, Options{})
 	expect(t, bare, "return os, print, require, bit.bnot(0)", "nil nil nil -1")
 }
 
-// A host's DoString compiles with gopher-lua, and runs on either loop.
+// A host's DoString compiles without the mends.
 func TestGopherLuasCodeRunsInAMendedState(t *testing.T) {
 	const source = `
 		local n, copy, proxy = 0, {}, setmetatable({}, {__newindex = function() end})
@@ -191,24 +187,4 @@ func TestRandomIsPerState(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, b, "return math.random(), math.random(1e9)", want)
-}
-
-func TestTablesStaySmallAndReadableByTheHost(t *testing.T) {
-	L := New(Options{})
-	expect(t, L, `sparse, churned, reversed = {[6e7] = 1, x = 2}, {}, {}
-		for i = 1, 10000 do churned["k" .. i], churned["k" .. i - 1] = i, nil end
-		for i = 10000, 1, -1 do reversed[i] = i end`, "")
-	for name, entries := range map[string]int{"sparse": 2, "churned": 1, "reversed": 10000} {
-		tb, walked, visited := L.GetGlobal(name).(*lua.LTable), 0, 0
-		for key, _ := tb.Next(lua.LNil); key != lua.LNil && walked <= entries; key, _ = tb.Next(key) {
-			walked++
-		}
-		tb.ForEach(func(_, _ lua.LValue) { visited++ })
-		if slots := len(tableOf(tb).array) + len(tableOf(tb).k2i); walked != entries || visited != entries || slots > entries+32 {
-			t.Errorf("%s: walked %d and visited %d of %d, in %d slots", name, walked, visited, entries, slots)
-		}
-	}
-	if tb := L.GetGlobal("reversed").(*lua.LTable); tb.Len() != 10000 || tb.RawGetInt(9999) != lua.LNumber(9999) {
-		t.Errorf("the host reads length %d and item %v", tb.Len(), tb.RawGetInt(9999))
-	}
 }

@@ -1,7 +1,6 @@
 package luavm
 
 import (
-	"math"
 	"math/rand/v2"
 
 	lua "github.com/yuin/gopher-lua"
@@ -15,12 +14,10 @@ const (
 	maxResults        = 1 << 20 // of unpack and string.byte
 	maxString         = 1 << 30
 	maxConfinedString = 1 << 28
-	maxIndexChain     = 100 // of __index and __newindex tables
 
 	// handlerReserve is how far a message handler may go past the first two.
 	handlerReserve = 100
-	// pollInterval is how many turns of a loop or calls may pass between looks
-	// at the context. It is also looked at after every Go function.
+	// pollInterval is how many steps of a library function may pass between looks at the context.
 	pollInterval = 32
 )
 
@@ -29,17 +26,15 @@ const (
 type machine struct {
 	options Options
 	main    *thread
-	loop    func(*lua.LState, *frame) // what gopher-lua calls to run a frame
+	loop    func(*lua.LState, *frame) // run
+	onError func(*lua.LState)         // intercept
+	redone  bool                      // the panic in flight is only to leave gopher-lua's loop
 
 	nesting   int
 	reserve   int // handlerReserve while a message handler runs
 	countdown int // to the next look at the context
 	maxString int
-	// dense keeps even a far-off integer key in a table's array, where a host
-	// that owns the state will look for it with RawGetInt.
-	dense bool
 
-	numbers        []float64 // unused boxes
 	random         rand.PCG
 	next, nextItem *lua.LFunction // the iterators of pairs and ipairs
 	packages       *lua.LTable    // the package library
@@ -66,48 +61,21 @@ func machineOf(L *lua.LState) *machine {
 	if g.MainThread == nil {
 		g.MainThread, g.CurrentThread = L, L
 	}
-	m := &machine{main: threadOf(g.MainThread), maxString: maxString, dense: true}
-	m.loop = m.runForGopher
-	m.adopt(m.main)
+	m := &machine{main: threadOf(g.MainThread), maxString: maxString}
+	m.loop, m.onError = m.run, m.intercept
+	m.adopt(m.main, 1<<15)
 	g.builtinMts[machineKey] = m
 	return m
 }
 
-// adopt gives a thread this package's loop, and registers that grow.
-func (m *machine) adopt(t *thread) {
+// adopt puts run around a thread's loop, and lets its registers grow by a step.
+// Each step copies them all.
+func (m *machine) adopt(t *thread, step int) {
 	t.mainLoop = m.loop
 	t.reg.maxSize = max(t.reg.maxSize, maxRegisters)
-	t.reg.growBy = max(t.reg.growBy, 1024)
+	t.reg.growBy = max(t.reg.growBy, step)
 	// gopher-lua's default writes a traceback at every error, in quadratic time.
 	t.Panic = func(L *lua.LState) { panic(&lua.ApiError{Type: lua.ApiErrorRun, Object: L.Get(-1)}) }
-}
-
-// newState returns a state without libraries, whose stacks start small.
-func newState(frames int) *lua.LState {
-	return lua.NewState(lua.Options{
-		SkipOpenLibs: true, MinimizeStackMemory: true, CallStackSize: frames,
-		RegistrySize: minRegisters, RegistryMaxSize: maxRegisters,
-	})
-}
-
-var smallNumbers = func() (values [256]lua.LValue) {
-	for i := range values {
-		values[i] = lua.LNumber(i)
-	}
-	return values
-}()
-
-// number boxes x, at less cost than Go's own conversion.
-func (m *machine) number(x float64) lua.LValue {
-	if i := int(x); uint(i) < uint(len(smallNumbers)) && math.Float64bits(x) == math.Float64bits(float64(i)) {
-		return smallNumbers[i]
-	}
-	if len(m.numbers) == 0 {
-		m.numbers = make([]float64, 32)
-	}
-	box := &m.numbers[0]
-	*box, m.numbers = x, m.numbers[1:]
-	return boxed(box)
 }
 
 // tick counts a step of work that might go on for ever.

@@ -8,10 +8,6 @@ import (
 	"github.com/gorun-gpu/gorun/internal/luavm/number"
 )
 
-// The operators take the register that each operand came from, so that an
-// error can name the variable. noRegister is for a value from elsewhere.
-const noRegister = -1
-
 func isNil(value lua.LValue) bool {
 	_, ok := value.(*lua.LNilType)
 	return ok
@@ -59,10 +55,12 @@ func (t *thread) metatable(value lua.LValue) *lua.LTable {
 	return tb
 }
 
-// metamethod returns Go's nil where there is none.
+// metamethod returns Go's nil where there is none, or only that of mendStringArithmetic.
 func (t *thread) metamethod(value lua.LValue, event string) lua.LValue {
 	if meta := t.metatable(value); meta != nil {
-		return tableOf(meta).strdict[event]
+		if handler := meta.RawGetString(event); !isNil(handler) && !isHelper(handler) {
+			return handler
+		}
 	}
 	return nil
 }
@@ -83,111 +81,27 @@ func (t *thread) sharedMetamethod(x, y lua.LValue, event string) lua.LValue {
 	return nil
 }
 
-func (m *machine) index(t *thread, object, key lua.LValue, register int) lua.LValue {
-	for range maxIndexChain {
-		tb, isTable := object.(*lua.LTable)
-		if isTable {
-			if value := tableOf(tb).get(key); !isNil(value) {
-				return value
-			}
-		}
-		switch handler := t.metamethod(object, "__index").(type) {
-		case nil:
-			if !isTable {
-				t.failOn("index", object, register)
-			}
-			return lua.LNil
-		case *lua.LFunction:
-			return m.apply(t, handler, object, key)
-		default:
-			object, register = handler, noRegister
-		}
-	}
-	t.fail("loop in gettable")
-	return nil
-}
-
-func (m *machine) assign(t *thread, object, key, value lua.LValue, register int) {
-	for range maxIndexChain {
-		handler := t.metamethod(object, "__newindex")
-		if tb, ok := object.(*lua.LTable); ok && (handler == nil || !isNil(tableOf(tb).get(key))) {
-			m.rawSet(t, tb, key, value)
-			return
-		}
-		switch handler.(type) {
-		case nil:
-			t.failOn("index", object, register)
-		case *lua.LFunction:
-			m.apply(t, handler, object, key, value)
-			return
-		}
-		object, register = handler, noRegister
-	}
-	t.fail("loop in settable")
-}
-
 // arithmeticEvents is indexed from lua.OP_ADD.
 var arithmeticEvents = [...]string{"__add", "__sub", "__mul", "__div", "__mod", "__pow", "__unm"}
 
-func (m *machine) arithmetic(t *thread, op int, x, y lua.LValue, xRegister, yRegister int) lua.LValue {
+func (m *machine) arithmetic(t *thread, op int, x, y lua.LValue) lua.LValue {
 	a, xIsNumber := toNumber(x)
 	b, yIsNumber := toNumber(y)
 	if xIsNumber && yIsNumber {
-		return m.number(compute(op, a, b))
+		return compute(op, a, b)
 	}
 	handler := t.eitherMetamethod(x, y, arithmeticEvents[op-lua.OP_ADD])
 	if handler == nil {
 		if xIsNumber {
-			x, xRegister = y, yRegister
+			t.failOn("perform arithmetic on", y, 1)
 		}
-		t.failOn("perform arithmetic on", x, xRegister)
+		t.failOn("perform arithmetic on", x, 0)
 	}
 	return m.apply(t, handler, x, y)
 }
 
-func (m *machine) length(t *thread, value lua.LValue, register int) lua.LValue {
-	switch v := value.(type) {
-	case lua.LString:
-		return m.number(float64(len(v)))
-	case *lua.LTable:
-		return m.number(float64(tableOf(v).length()))
-	}
-	handler := t.metamethod(value, "__len")
-	if handler == nil {
-		t.failOn("get length of", value, register)
-	}
-	return m.apply(t, handler, value, lua.LNil)
-}
-
-// concatenate joins the registers from first to last, from the right.
-func (m *machine) concatenate(t *thread, first, last int) lua.LValue {
-	for last > first {
-		r := t.reg.array
-		start := last + 1
-		for start > first && lua.LVCanConvToString(r[start-1]) {
-			start--
-		}
-		if start < last {
-			r[start], last = m.join(t, r[start:last+1], ""), start
-			continue
-		}
-		x, y := r[last-1], r[last]
-		handler := t.eitherMetamethod(x, y, "__concat")
-		if handler == nil {
-			if lua.LVCanConvToString(x) {
-				t.failOn("concatenate", y, last)
-			}
-			t.failOn("concatenate", x, last-1)
-		}
-		result := m.apply(t, handler, x, y)
-		last--
-		t.reg.array[last] = result
-	}
-	return t.reg.array[first]
-}
-
 // join takes only strings and numbers.
-func (m *machine) join(t *thread, values []lua.LValue, separator string) lua.LValue {
+func (t *thread) join(values []lua.LValue, separator string) lua.LValue {
 	var few [8]string
 	parts := few[:0]
 	length := float64(len(separator)) * float64(len(values)-1)
@@ -197,22 +111,10 @@ func (m *machine) join(t *thread, values []lua.LValue, separator string) lua.LVa
 		length += float64(len(part))
 	}
 	if length > 1<<16 {
-		m.checkLength(t, length)
+		machineOf(t.state()).checkLength(t, length)
 		t.Poll()
 	}
 	return lua.LString(strings.Join(parts, separator))
-}
-
-func (m *machine) equal(t *thread, x, y lua.LValue) bool {
-	if x == y {
-		return true
-	}
-	switch x.(type) {
-	case *lua.LTable, *lua.LUserData:
-		handler := t.sharedMetamethod(x, y, "__eq")
-		return handler != nil && isTrue(m.apply(t, handler, x, y))
-	}
-	return false
 }
 
 func (m *machine) less(t *thread, x, y lua.LValue) bool {
@@ -229,11 +131,8 @@ func (m *machine) less(t *thread, x, y lua.LValue) bool {
 	return isTrue(m.apply(t, handler, x, y))
 }
 
-// lessOrEqual leaves two numbers to its caller.
+// lessOrEqual leaves two numbers or two strings to its caller.
 func (m *machine) lessOrEqual(t *thread, x, y lua.LValue) bool {
-	if a, b, ok := both[lua.LString](x, y); ok {
-		return a <= b
-	}
 	if handler := t.sharedMetamethod(x, y, "__le"); handler != nil {
 		return isTrue(m.apply(t, handler, x, y))
 	}

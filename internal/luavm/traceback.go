@@ -59,13 +59,21 @@ func (cf *frame) prefix() string {
 	return cf.position() + ": "
 }
 
-// operand names the variable that the current instruction read from a register.
-func (cf *frame) operand(register int) (kind, name string) {
+// visible passes over the call of a helper, which to a script is part of an instruction.
+func (cf *frame) visible() *frame {
+	if cf != nil && isHelper(cf.Fn) {
+		return cf.Parent
+	}
+	return cf
+}
+
+// operand names the variable that is operand n of the current instruction.
+func (cf *frame) operand(n int) (kind, name string) {
 	if !cf.isLua() {
 		return "", ""
 	}
 	if info := compiler.InfoOf(cf.Fn.Proto); info != nil {
-		return info.Operand(cf.Pc-1, register-cf.LocalBase)
+		return info.Operand(max(cf.Pc-1, 0), n)
 	}
 	return "", ""
 }
@@ -81,7 +89,7 @@ func (cf *frame) name() (kind, name string) {
 		return "local", "(for generator)"
 	case lua.OP_CALL, lua.OP_TAILCALL:
 		if compiler.InfoOf(caller.Fn.Proto) != nil {
-			return caller.operand(cf.Base)
+			return caller.operand(compiler.Callee)
 		}
 		calls := caller.Fn.Proto.DbgCalls // all that gopher-lua's compiler records
 		if i := slices.IndexFunc(calls, func(c lua.DbgCall) bool { return c.Pc == caller.Pc-1 }); i >= 0 {
@@ -91,15 +99,24 @@ func (cf *frame) name() (kind, name string) {
 	return "", ""
 }
 
+// yieldFrame stands for the call that a suspended coroutine is in, which gopher-lua has dropped.
+var yieldFrame = frame{Fn: &lua.LFunction{IsG: true, GFunction: func(L *lua.LState) int { return L.Yield() }}}
+
 // levels yields the calls in progress above stop, innermost first, with nil
 // for each that a tail call has replaced.
 func (t *thread) levels(stop *frame) iter.Seq[*frame] {
+	const mostTailCalls = 1000
 	return func(yield func(*frame) bool) {
-		for cf := t.currentFrame; cf != stop; cf = cf.Parent {
+		top := t.currentFrame
+		if t.Parent == nil && !t.Dead && t.state() != t.G.MainThread && top.isLua() {
+			top = new(yieldFrame)
+			top.Parent = t.currentFrame
+		}
+		for cf := top.visible(); cf != stop && cf != nil; cf = cf.Parent.visible() {
 			if !yield(cf) {
 				return
 			}
-			for range cf.TailCall {
+			for range min(cf.TailCall, mostTailCalls) {
 				if !yield(nil) {
 					return
 				}

@@ -1,10 +1,6 @@
 package compiler
 
-import (
-	"reflect"
-
-	lua "github.com/yuin/gopher-lua"
-)
+import lua "github.com/yuin/gopher-lua"
 
 // Instruction is one word of gopher-lua's bytecode.
 type Instruction uint32
@@ -12,8 +8,6 @@ type Instruction uint32
 const (
 	// ConstantBit marks a B or C operand as a constant, not a register.
 	ConstantBit = 1 << 8
-	// Ours is set in the IsVarArg of a function that Compile made.
-	Ours uint8 = 1 << 7
 
 	maxBC   = 1<<9 - 1
 	maxBx   = 1<<18 - 1
@@ -38,17 +32,6 @@ func (i Instruction) Bx() int { return int(i) & maxBx }
 // Jump returns Bx as a distance from the next instruction.
 func (i Instruction) Jump() int { return i.Bx() - maxJump }
 
-func encode(op, a, b, c int) uint32 { return uint32(op)<<26 | uint32(a<<18|c<<9|b) }
+func encode(op, a, bx int) uint32 { return uint32(op)<<26 | uint32(a<<18|bx) }
 
-// setStringConstants fills the unexported copy of the constants in which
-// gopher-lua's own loop looks up names.
-func setStringConstants(proto *lua.FunctionProto) {
-	texts := make([]string, len(proto.Constants))
-	for i, constant := range proto.Constants {
-		if text, ok := constant.(lua.LString); ok {
-			texts[i] = string(text)
-		}
-	}
-	field := reflect.ValueOf(proto).Elem().FieldByName("stringConstants")
-	reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(texts))
-}
+var nop = encode(lua.OP_NOP, 0, 0)

@@ -1,28 +1,31 @@
-// Package compiler turns Lua 5.1 source into gopher-lua's syntax tree and
-// bytecode. It stands in for gopher-lua's own front end, which miscompiles
-// multiple assignment, long tables, break and several uses of registers.
-// Its output also runs on gopher-lua's own interpreter loop.
+// Package compiler runs gopher-lua's parser and compiler, and mends their
+// faults from outside, in three steps: it checks and adjusts the text before
+// parse.Parse, hands lua.Compile a copy of the tree in forms that it compiles
+// correctly, and patches single instructions of the result.
 package compiler
 
 import (
+	"errors"
 	"fmt"
-	"sort"
+	"regexp"
+	"strconv"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
+	"github.com/yuin/gopher-lua/parse"
 )
 
-// The limits on a chunk.
+// The limits on a chunk. lua.Compile adds its own, of 200 registers.
 const (
 	MaxSource    = 64 << 20   // bytes
 	maxTokens    = 10_000_000 // which bounds the memory of the tree
-	maxNesting   = 1000       // blocks, brackets and right-hand operands within each other
+	maxNesting   = 1000       // blocks and brackets within each other
 	maxTreeDepth = 10_000     // also counts chains such as a + b + c and elseif
-	maxLocals    = 200
-	maxRegisters = 250
+	maxFunctions = 20_000     // lua.Compile takes 18 KiB for each
 	maxUpvalues  = 255
-	maxJumps     = 10_000 // labels in sight, or gotos and breaks that await theirs
+	maxNames     = 20_000 // of globals and methods in a function: lua.Compile searches them one by one
+	maxBranches  = 30_000 // in a function: each takes up to four labels, which must fit in a jump
 )
 
 // Source is the text of a chunk, less any byte-order mark.
@@ -55,51 +58,6 @@ type Function struct {
 	Source *Source
 }
 
-// Info is what a compiled function remembers of its source. It is the last of
-// the function's constants, and so lives exactly as long as the function.
-type Info struct {
-	Function
-	// Origin is debug.getinfo's source: "@" and a file, "=" and a name, or the text.
-	Origin   string
-	operands []operand // in order of pc
-}
-
-// operand names the variable that an instruction reads from a register.
-type operand struct {
-	pc, register int32
-	kind, name   string
-}
-
-// String is part of lua.LValue.
-func (*Info) String() string { return "source" }
-
-// Type is part of lua.LValue.
-func (*Info) Type() lua.LValueType { return lua.LTUserData }
-
-// Operand says which variable the instruction at pc has in a register: a kind
-// ("local", "global", "upvalue", "field" or "method") and a name, or nothing.
-func (info *Info) Operand(pc, register int) (kind, name string) {
-	first := sort.Search(len(info.operands), func(i int) bool { return int(info.operands[i].pc) >= pc })
-	for _, o := range info.operands[first:] {
-		if int(o.pc) != pc {
-			break
-		}
-		if int(o.register) == register {
-			return o.kind, o.name
-		}
-	}
-	return "", ""
-}
-
-// InfoOf returns nil for a function that Compile did not make.
-func InfoOf(proto *lua.FunctionProto) *Info {
-	if proto == nil || proto.IsVarArg&Ours == 0 {
-		return nil
-	}
-	info, _ := proto.Constants[len(proto.Constants)-1].(*Info)
-	return info
-}
-
 // Error is a fault in the source.
 type Error struct {
 	Name    string
@@ -121,14 +79,61 @@ func Compile(name, origin, text string) (proto *lua.FunctionProto, err error) {
 		switch fault := recover().(type) {
 		case nil:
 		case *Error:
-			fault.Name, err = name, fault
+			fault.Name, proto, err = name, nil, fault
 		default:
 			panic(fault)
 		}
 	}()
 	source := &Source{Name: name, Text: strings.TrimPrefix(text, "\xef\xbb\xbf")}
-	main := parse(skipInterpreterLine(source.Text, strings.HasPrefix(origin, "@")))
-	return generate(&unit{source: source, origin: origin}, nil, main), nil
+	prepared := prepare(skipInterpreterLine(source.Text, strings.HasPrefix(origin, "@")))
+	main := &ast.FunctionExpr{ParList: &ast.ParList{HasVargs: true}}
+	main.SetLine(1)
+	main.SetLastLine(prepared.line)
+	if main.Stmts, err = parse.Parse(strings.NewReader(prepared.output.String()), name); err != nil {
+		prepared.failToParse(err)
+	}
+	r := &rewriter{source: source, origin: origin, marks: prepared.marks}
+	if proto, err = lua.Compile(r.chunk(main), name); err != nil {
+		r.failToCompile(err)
+	}
+	r.finish(proto)
+	proto.LineDefined, proto.LastLineDefined = 0, 0
+	proto.IsVarArg &^= lua.VarArgNeedsArg // a chunk has no local "arg"
+	return proto, nil
+}
+
+// failToParse gives an error of parse.Parse the form of Lua's own.
+func (p *preparer) failToParse(err error) {
+	fault, ok := errors.AsType[*parse.Error](err)
+	switch {
+	case !ok:
+		fail(1, "%v", err)
+	case fault.Pos.Line != parse.EOF:
+		failNear(fault.Pos.Line, strings.ReplaceAll(fault.Token, gotoAlias, "goto"), "syntax error")
+	case len(p.open) > 0:
+		last := p.open[len(p.open)-1]
+		failAtEnd(p.line, fmt.Sprintf("syntax error ('%s' at line %d is not closed)", last.token, last.line))
+	}
+	failAtEnd(p.line, "syntax error")
+}
+
+var lineInMessage = regexp.MustCompile(`line \d+`)
+
+// failToCompile puts the true lines back in an error of lua.Compile.
+func (r *rewriter) failToCompile(err error) {
+	fault, ok := errors.AsType[*lua.CompileError](err)
+	switch {
+	case !ok:
+		fail(1, "%v", err)
+	case strings.Contains(fault.Message, "too many local"), strings.Contains(fault.Message, "register overflow"):
+		fail(r.site(fault.Line).line, "function needs more than 200 local variables and values at once")
+	case strings.Contains(fault.Message, "too long to jump"):
+		failTooLong(r.site(fault.Line).line)
+	}
+	fail(r.site(fault.Line).line, "%s", lineInMessage.ReplaceAllStringFunc(fault.Message, func(text string) string {
+		id, _ := strconv.Atoi(strings.TrimPrefix(text, "line "))
+		return fmt.Sprint("line ", r.site(id).line)
+	}))
 }
 
 // unreadable says why text is no Lua source at all, or returns "".
@@ -161,4 +166,25 @@ func skipInterpreterLine(text string, isFile bool) string {
 // fail abandons the chunk. Compile recovers.
 func fail(line int, format string, args ...any) {
 	panic(&Error{Line: line, Message: fmt.Sprintf(format, args...)})
+}
+
+// failNear quotes the token at fault.
+func failNear(line int, near, message string) {
+	const most = 80
+	if len(near) > most {
+		near = near[:most] + "..."
+	}
+	fail(line, "%s near '%s'", message, near)
+}
+
+func failAtEnd(line int, message string) {
+	panic(&Error{Line: line, Message: message + " near '<eof>'", Incomplete: true})
+}
+
+func failTooDeep(line int) {
+	fail(line, "a chain of operators, calls or elseifs is longer than the limit of %d", maxTreeDepth)
+}
+
+func failTooLong(line int) {
+	fail(line, "control structure too long (the limit is %d instructions)", maxJump)
 }

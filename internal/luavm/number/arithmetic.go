@@ -2,6 +2,23 @@ package number
 
 import "math"
 
+// Compute applies one of the operators + - * / % ^.
+func Compute(operator byte, x, y float64) float64 {
+	switch operator {
+	case '+':
+		return x + y
+	case '-':
+		return x - y
+	case '*':
+		return x * y
+	case '/':
+		return x / y
+	case '%':
+		return Mod(x, y)
+	}
+	return Pow(x, y)
+}
+
 // Mod is the % operator. The conversion keeps the product from being fused
 // with the subtraction, which would change the result on some processors.
 func Mod(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }
