@@ -27,7 +27,7 @@ func init() {
 		"const": on(3, graphConst), "temp": on(3, graphTemp), "dim": on(2, graphDim),
 		"launch": graphLaunch, "copy": on(2, graphCopy), "compile": on(1, compileGraph),
 		"summary": on(0, graphSummary), "memory": on(0, graphMemory), "tensor": on(1, graphTensor),
-		"free": freeMethod(graphClass),
+		"report": on(1, graphReport), "free": freeMethod(graphClass),
 
 		"set_const_memory_base":                   setter((*runtime.Graph).SetConstMemoryBase),
 		"update_feature_memory_base":              setter((*runtime.Graph).UpdateFeatureMemoryBase),
