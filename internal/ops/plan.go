@@ -151,9 +151,9 @@ func (p *planner) result(t base.DType, shape []Size) *Array {
 	return p.newArray(&p.plan.Results, t, shape)
 }
 
-// scratch makes an array for the plan's own use. It is as large as count can be.
+// scratch makes an array for the plan's own use.
 func (p *planner) scratch(t base.DType, count Size) *Array {
-	return p.newArray(&p.plan.Scratch, t, []Size{fixed(count.Max)})
+	return p.newArray(&p.plan.Scratch, t, []Size{count})
 }
 
 // launch adds a step, unless it would never run. It fills in the kernel's name and signature.

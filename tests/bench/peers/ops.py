@@ -1,0 +1,107 @@
+"""Times in PyTorch what ../ops.lua times in gorun.
+
+Prints "name<TAB>microseconds" for each case. Arguments choose among the cases.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+
+ROWS, COLUMNS = 16384, 4096
+WARM_UP, SAMPLES, BATCH = 3, 15, 10
+
+
+def random(*shape: int, bound: float = 1.0) -> torch.Tensor:
+    return torch.empty(shape, device="cuda").uniform_(-bound, bound)
+
+
+def median(count: int, sample: Callable[[], float]) -> float:
+    return statistics.median([sample() for _ in range(WARM_UP + count)][WARM_UP:])
+
+
+def device_time(op: Callable[..., torch.Tensor], *args: object) -> float:
+    """Returns the device's seconds for one call among several in a row."""
+
+    def sample() -> float:
+        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        op(*args)
+        start.record()
+        for _ in range(BATCH):
+            op(*args)
+        stop.record()
+        stop.synchronize()
+        return start.elapsed_time(stop) / 1e3 / BATCH
+
+    return median(SAMPLES, sample)
+
+
+def chain(m: torch.Tensor, w: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return F.gelu(m * w + b) * 0.5 + m
+
+
+def mlp_32() -> float:
+    """Returns the host's seconds for one replay of a CUDA graph and its sync."""
+    layers = [(random(256, 256, bound=0.15), random(256)) for _ in range(32)]
+    first = random(1, 256)
+
+    def forward() -> torch.Tensor:
+        x = first
+        for w, b in layers:
+            x = torch.relu(torch.addmm(b, x, w))
+        return x
+
+    forward()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        forward()
+
+    def sample() -> float:
+        start = time.perf_counter()
+        graph.replay()
+        torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    return median(501, sample)
+
+
+def vector() -> torch.Tensor:
+    return random(ROWS * COLUMNS)
+
+
+def matrix() -> torch.Tensor:
+    return random(ROWS, COLUMNS)
+
+
+def row() -> torch.Tensor:
+    return random(COLUMNS)
+
+
+CASES: dict[str, Callable[[], float]] = {
+    "add": lambda: device_time(torch.add, vector(), vector()),
+    "sum": lambda: device_time(torch.sum, vector()),
+    "cumsum": lambda: device_time(torch.cumsum, vector(), 0),
+    "softmax": lambda: device_time(torch.softmax, matrix(), -1),
+    "layer_norm": lambda: device_time(F.layer_norm, matrix(), (COLUMNS,), row(), row()),
+    "rms_norm": lambda: device_time(F.rms_norm, matrix(), (COLUMNS,), row(), 1e-5),
+    "transpose": lambda: device_time(lambda m: m.t().contiguous(), matrix()),
+    "gelu_chain": lambda: device_time(torch.compile(chain), matrix(), row(), row()),
+    "mlp_32": mlp_32,
+}
+
+
+def main(names: list[str]) -> None:
+    for name in names:
+        if name not in CASES:
+            sys.exit(f"got the case {name!r}, want one of {' '.join(CASES)}")
+    with torch.no_grad():
+        for name in names or CASES:
+            print(f"{name}\t{CASES[name]() * 1e6:.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
