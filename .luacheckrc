@@ -24,3 +24,6 @@ end
 
 -- The operators' constants arrive as globals.
 files["kernels/*.lua"] = {ignore = {"113"}}
+
+-- Annotations declare globals, and functions with no bodies.
+files["bindings/luals/*.lua"] = {ignore = {"12[12]", "21[12]", "241"}}

@@ -1,0 +1,226 @@
+---@meta _
+-- Annotations of the names that a Lua kernel has besides math. Scripts have bit too.
+
+---@alias kernel.Memory table<integer, number> A buffer, or a shared or per-thread array, indexed from 0.
+
+---The thread's place in the launch.
+---@param axis? 0|1|2
+---@return integer
+function global_id(axis) end
+
+---The thread's place in its group.
+---@param axis? 0|1|2
+---@return integer
+function local_id(axis) end
+
+---The group's place in the launch.
+---@param axis? 0|1|2
+---@return integer
+function group_id(axis) end
+
+---The threads of a group.
+---@param axis? 0|1|2
+---@return integer
+function group_size(axis) end
+
+---The groups of the launch.
+---@param axis? 0|1|2
+---@return integer
+function group_count(axis) end
+
+---An array for each group, undefined at first.
+---@param type gpu.Type
+---@param count integer
+---@return kernel.Memory
+function shared(type, count) end
+
+---An array for each thread, undefined at first.
+---@param type gpu.Type
+---@param count integer
+---@return kernel.Memory
+function array(type, count) end
+
+---Waits for the whole group, and orders its accesses.
+function barrier() end
+
+---Adds to an element, and returns its old value.
+---@param memory kernel.Memory
+---@param index integer
+---@param value number
+---@return number
+function atomic_add(memory, index, value) end
+
+---Lowers an element, and returns its old value.
+---@param memory kernel.Memory
+---@param index integer
+---@param value number
+---@return number
+function atomic_min(memory, index, value) end
+
+---Raises an element, and returns its old value.
+---@param memory kernel.Memory
+---@param index integer
+---@param value number
+---@return number
+function atomic_max(memory, index, value) end
+
+---Replaces an element, and returns its old value.
+---@param memory kernel.Memory
+---@param index integer
+---@param value number
+---@return number
+function atomic_exchange(memory, index, value) end
+
+---Replaces an element if it is as expected, and returns its old value.
+---@param memory kernel.Memory
+---@param index integer
+---@param expected integer
+---@param value integer
+---@return integer
+function atomic_cas(memory, index, expected, value) end
+
+---The sum over the group, all of which must come here.
+---@param x number
+---@return number
+function group_sum(x) end
+
+---The greatest over the group, all of which must come here.
+---@param x number
+---@return number
+function group_max(x) end
+
+---The least over the group, all of which must come here.
+---@param x number
+---@return number
+function group_min(x) end
+
+---The inclusive running sum over the group, all of which must come here.
+---@param x number
+---@return number
+function group_scan(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function i8(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function u8(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function i16(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function u16(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function i32(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function u32(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function i64(x) end
+
+---A cast.
+---@param x number
+---@return integer
+function u64(x) end
+
+---A cast.
+---@param x number
+---@return number
+function f16(x) end
+
+---A cast.
+---@param x number
+---@return number
+function bf16(x) end
+
+---A cast.
+---@param x number
+---@return number
+function f32(x) end
+
+---A cast.
+---@param x number
+---@return number
+function f64(x) end
+
+---The quotient, rounded down.
+---@param a number
+---@param b number
+---@return integer
+function idiv(a, b) end
+
+---The error function.
+---@param x number
+---@return number
+function erf(x) end
+
+---1 / sqrt(x).
+---@param x number
+---@return number
+function rsqrt(x) end
+
+---a * b + c.
+---@param a number
+---@param b number
+---@param c number
+---@return number
+function fma(a, b, c) end
+
+bit = {}
+
+---And.
+---@param a integer
+---@param ... integer
+---@return integer
+function bit.band(a, ...) end
+
+---Or.
+---@param a integer
+---@param ... integer
+---@return integer
+function bit.bor(a, ...) end
+
+---Exclusive or.
+---@param a integer
+---@param ... integer
+---@return integer
+function bit.bxor(a, ...) end
+
+---Not.
+---@param a integer
+---@return integer
+function bit.bnot(a) end
+
+---Shifts left.
+---@param a integer
+---@param count integer
+---@return integer
+function bit.lshift(a, count) end
+
+---Shifts right, filling with zeros.
+---@param a integer
+---@param count integer
+---@return integer
+function bit.rshift(a, count) end
+
+---Shifts right, filling with the top bit.
+---@param a integer
+---@param count integer
+---@return integer
+function bit.arshift(a, count) end

@@ -1,0 +1,29 @@
+package front
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTheAnnotationsMatchTheBuiltIns(t *testing.T) {
+	text, err := os.ReadFile("../../../bindings/luals/kernel.lua")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var annotated, built []string
+	for _, m := range regexp.MustCompile(`(?m)^function ([\w.]+)`).FindAllStringSubmatch(string(text), -1) {
+		annotated = append(annotated, m[1])
+	}
+	for name, b := range builtins {
+		if !b.intrinsic && !strings.HasPrefix(name, "math.") {
+			built = append(built, name)
+		}
+	}
+	slices.Sort(annotated)
+	if slices.Sort(built); !slices.Equal(annotated, built) {
+		t.Errorf("the annotations have %v, and the language %v", annotated, built)
+	}
+}
