@@ -104,6 +104,7 @@ describe("virtual devices", function()
   end)
 
   it("get a share of the multiprocessors, or are refused", function()
+    if os.getenv("GORUN_SANITIZE") == "true" then pending("the sanitizer runs any settings, with no partitions") end
     local whole = configure()
     local units, backend = whole.compute_units, whole.backend
     for _, settings in ipairs{{virtual_per_physical = 2, partition_compute = true}, {virtual_devices = {{compute_fraction = 0.5}}}} do
@@ -111,8 +112,7 @@ describe("virtual devices", function()
         local half = configure(settings).compute_units
         assert(half > units / 4 and half <= units / 2 + 8, half)
       else
-        local ok, result = pcall(configure, settings)
-        assert(ok and backend == "cpu" or result.kind == "unsupported", tostring(result))
+        refused("unsupported", function() configure(settings) end, "CUDA")
       end
     end
   end)
@@ -212,6 +212,23 @@ describe("a memory limit", function()
     holder:free()
     dev:run(g)
     assert.are.equal(3 * MiB, dev:memory().used)
+  end)
+
+  it("counts scratch memory", function()
+    local dev = limited()
+    local x = dev:alloc("3MiB")
+    refused("out_of_memory", function() dev:copy(x:view(1, #x - 1), x:view(0, #x - 1)) end, "scratch")
+  end)
+
+  it("counts memory that unfinished work touches, and waits for it", function()
+    local dev = limited()
+    local s, x, y = dev:stream(), dev:buffer("i32", 3 * MiB / 4), dev:buffer("i32", 1)
+    x:fill(5)
+    support.delay(s)
+    s:copy(y, x:view(0, 1))
+    x:free()
+    assert.are.same({0, 5}, {dev:alloc("3MiB"):get(0), y:get(0)})
+    assert(dev:memory().reserved <= 4 * MiB)
   end)
 
   it("is kept by a script that never frees", function()

@@ -109,6 +109,16 @@ describe("graph memory", function()
     assert.are.equal(101, counter:get(0))
   end)
 
+  it("hands out a fixed tensor from the memory that was supplied", function()
+    for _, name in ipairs{"whole", "default"} do
+      local g, counters = build(dev)
+      local given = memory(dev, name):view(0, needs(name) / 4, "i32")
+      given:fill(7)
+      setters[name](g, given)
+      assert.are.same({7, 10, 8}, {g:tensor(counters.default):get(0), run(g), g:tensor(counters.default):get(0)})
+    end
+  end)
+
   it("hands out no other tensor", function()
     local g = dev:graph()
     local t = g:temp("i32", 1)
@@ -224,6 +234,13 @@ describe("graph memory", function()
         assert.are.same({3, 5}, {run(g), run(g)})
         assert.are.same({const = "runtime 1", feature = "runtime 2", p2p = "runtime 1"}, blocks(g))
       end
+    end)
+
+    it("with (nil, 0) still hand out a fixed tensor", function()
+      local g, counters = build(dev)
+      setters.untyped(g, nil, 0)
+      g:tensor(counters.default):fill(10)
+      assert.are.equal(13, run(g))
     end)
 
     it("take nil in no other way", function()

@@ -1,3 +1,4 @@
+local gpu = require "gpu"
 local support = require "support"
 local affine, accumulate, refused = support.affine, support.accumulate, support.refused
 
@@ -55,6 +56,28 @@ describe("a graph", function()
     local wide = ints(0, 0, 7)
     assert.are.same({21, 8}, dev:run(g, {a = ints(1, 2), b = wide:view(1, 2), y = wide:view(0, 2)}).z:read())
     assert.are.same({4, 5}, dev:run(g, {a = ints(1, 2), b = ints(3, 4)}).z:read())
+  end)
+
+  it("copies between an input and an output unless they overlap in part", function()
+    local g, x = dev:graph(), ints(1, 2, 3, 4)
+    g:copy(g:output("y", "i32", 3), g:input("x", "i32", 3))
+    g:compile()
+    dev:run(g, {x = x:view(0, 3), y = x:view(0, 3)})
+    refused("invalid_argument", function() dev:run(g, {x = x:view(0, 3), y = x:view(1, 3)}) end, "overlap")
+    assert.are.same({2, 3, 4}, dev:run(g, {x = x:view(1, 3)}).y:read())
+  end)
+
+  it("takes scalars of each type, and views at any offset", function()
+    for _, dtype in ipairs(support.types) do
+      if not dtype:find("64") or dev.features.i64 and dev.features.f64 then
+        local g, y = dev:graph(), dev:buffer(dtype, 4)
+        local store = gpu.kernel(dtype .. "[], " .. dtype, function(out, v) out[0] = v end, {block = 1})
+        g:launch(store, 1, g:output("y", dtype, 1), g:scalar("v", dtype))
+        g:compile()
+        for i = 1, 3 do dev:run(g, {y = y:view(i, 1), v = 40 * i}) end
+        assert.are.same({0, 40, 80, 120}, y:read())
+      end
+    end
   end)
 
   it("uses a buffer as it is, in order with the commands around it", function()
@@ -188,6 +211,19 @@ describe("a dynamic graph", function()
       assert.are.same({{n, 2}, {n}}, {outs[i].y.shape, outs[i].count:read()})
       assert.are.same(support.list(2 * n, function(j) return j * n end), outs[i].y:read())
     end
+  end)
+
+  it("has dimensions in extents and views, and a fixed tensor that outlasts them", function()
+    local count = gpu.kernel("i32[]", function(x) x[global_id(1) * 4 + global_id(0)] = group_count(0) end, {block = 1})
+    local g = dev:graph()
+    local columns, rows, cache = g:dim("columns", {max = 4}), g:dim("rows", {max = 2}), g:temp("i32", 8, {fixed = true})
+    g:input("x", "u8", {rows, columns})
+    g:launch(count, {columns, rows}, cache)
+    g:copy(g:output("y", "i32", columns), cache:view(4, columns))
+    g:compile()
+    for _, shape in ipairs{{2, 4}, {1, 3}, {2, 1}} do dev:run(g, {x = dev:buffer("u8", shape)}) end
+    assert.are.same({1, 4}, dev:run(g, {x = dev:buffer("u8", {0, 2})}).y:read())
+    assert.are.same({1, 3, 3, 4, 1, 4, 4, 4}, g:tensor(cache):read())
   end)
 
   it("refuses a size past the max, and sizes that disagree", function()

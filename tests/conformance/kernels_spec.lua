@@ -81,7 +81,7 @@ describe("a Lua kernel's arguments", function()
     local names = list(count, function(i) return "a" .. i end)
     local stores = list(count, function(i) return ("out[%d] = a%d"):format(i, i) end)
     local body = assert(loadstring(("return function(out, %s) %s end"):format(table.concat(names, ", "), table.concat(stores, " "))))()
-    local k, outs = gpu.kernel("i32[]" .. (", i32"):rep(count), body), {}
+    local k, outs = gpu.kernel("i32[]" .. (", i32"):rep(count), body, {block = 1}), {}
     for round = 1, 20 do
       outs[round] = dev:buffer("i32", count)
       dev:launch(k, 1, outs[round], unpack(list(count, function(i) return i * round end)))

@@ -4,7 +4,7 @@ local refused = support.refused
 
 local dev = support.configure()
 
-local function new_kernel() return gpu.kernel("i32[]", function(x) x[0] = 1 end) end
+local function new_kernel() return gpu.kernel("i32[]", function(x) x[0] = 1 end, {block = 1}) end
 
 describe("free", function()
   after_each(support.remove_files)

@@ -11,7 +11,7 @@ local function floats(...) return dev:buffer("f32", select("#", ...), {...}) end
 local function compiled(spec)
   local k = gpu.kernel(spec)
   local ok, err = pcall(k.compile, k, dev)
-  if not ok and err.kind == "unavailable" then pending("needs a compiler: " .. err) end
+  if not ok and err.kind == "unavailable" then pending("needs a compiler for " .. dev.backend .. ": " .. err) end
   if not ok then error(err, 0) end
   return k
 end
@@ -54,6 +54,14 @@ describe("a native kernel", function()
     requires("cuda", "vulkan")
     check_scale(gpu.kernel{file = {"native/scale.ptx", "native/scale.spv"}})
     check_scale(gpu.kernel{ptx = support.read_file(here .. "native/scale.ptx"), spirv = support.read_file(here .. "native/scale.spv")})
+  end)
+
+  it("writes each buffer, unless its code or its signature says otherwise", function()
+    requires("cuda")
+    local x, y = dev:import(floats(1), {readonly = true}), floats(0)
+    refused("invalid_argument", function() dev:launch(gpu.kernel{file = "native/scale.ptx"}, 1, y, x, 2, 1) end, "read-only")
+    dev:launch(gpu.kernel{file = "native/scale.ptx", signature = "f32[], const f32[], f32, i32"}, 1, y, x, 2, 1)
+    assert.are.equal(2, y:get(0))
   end)
 
   it("is unsupported on a device that has no source", function()

@@ -19,7 +19,7 @@ describe("a stream", function()
     local s, asked = dev:stream(), os.getenv("GORUN_VULKAN_MODE")
     assert.are.same({launches = 0, barriers = 0, submits = 0, host_waits = 0}, s:stats())
     assert(s:done() and (s.mode == "immediate" or s.mode == "deferred"))
-    if dev.backend == "vulkan" and asked and asked ~= "auto" then assert.are.equal(asked, s.mode) end
+    if dev.backend == "vulkan" and (asked == "immediate" or asked == "deferred") then assert.are.equal(asked, s.mode) end
   end)
 
   it("returns from a launch before it has run", function()
