@@ -36,8 +36,7 @@ func prompt(f *flags, options bindings.Options) error {
 		chunk, err := editor.readChunk(L)
 		if errors.Is(err, io.EOF) {
 			fmt.Println()
-			_, err = interruptible(0, func(context.Context) error { return module.Close() })
-			return err
+			return leave(module, nil)
 		}
 		if chunk == nil {
 			report(err)
@@ -50,11 +49,22 @@ func prompt(f *flags, options bindings.Options) error {
 			}
 			return err
 		})
-		if _, exits := errors.AsType[exitCoder](err); exits || !returned {
+		if !returned {
 			return err
+		}
+		if _, exits := errors.AsType[*luavm.Exit](err); exits {
+			return leave(module, err)
 		}
 		report(err)
 	}
+}
+
+// leave closes the module, and returns exit unless that fails.
+func leave(module *bindings.Module, exit error) error {
+	if _, err := interruptible(0, func(context.Context) error { return module.Close() }); err != nil {
+		return err
+	}
+	return exit
 }
 
 // editor lasts for the whole prompt, since it has read ahead what was pasted.
@@ -92,10 +102,11 @@ func (e *editor) readChunk(L *lua.LState) (*lua.LFunction, error) {
 			e.AppendHistory(line)
 		}
 		source += line + "\n"
-		if chunk, err := luavm.Load(L, "stdin", []byte("return "+strings.TrimPrefix(source, "="))); err == nil {
+		chunk, asExpression := luavm.Load(L, "stdin", []byte("return "+strings.TrimPrefix(source, "=")))
+		if asExpression == nil {
 			return chunk, nil
 		}
-		if chunk, err := luavm.Load(L, "stdin", []byte(source)); !luavm.Incomplete(err) {
+		if chunk, err := luavm.Load(L, "stdin", []byte(source)); err == nil || !luavm.Incomplete(err) && !luavm.Incomplete(asExpression) {
 			return chunk, err
 		}
 	}

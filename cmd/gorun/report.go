@@ -53,6 +53,9 @@ func report(err error) int {
 	if exit, ok := errors.AsType[exitCoder](err); ok {
 		return exit.ExitCode()
 	}
+	if exit, ok := errors.AsType[*luavm.Exit](err); ok {
+		return exit.Code
+	}
 	stop, wasStopped := errors.AsType[*stopped](err)
 	_, setup := errors.AsType[*base.SetupError](err)
 	text := err.Error()
