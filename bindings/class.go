@@ -6,6 +6,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/runtime"
+
 	"github.com/gorun-gpu/gorun/internal/luavm"
 
 	"github.com/gorun-gpu/gorun/internal/base"
@@ -99,6 +101,9 @@ func (m *Module) field(L *lua.LState, k *class, object any, key lua.LValue) lua.
 	name, _ := key.(lua.LString)
 	read := k.fields[string(name)]
 	if read == nil {
+		if _, isBuffer := object.(*runtime.Buffer); isBuffer && key.Type() == lua.LTNumber {
+			call{m, L, k.name}.fail("got the index %s, but only a kernel can index a buffer; use buf:get or buf:read", describe(key))
+		}
 		return lua.LNil
 	}
 	c := call{m, L, k.short + "." + string(name)}
@@ -119,7 +124,7 @@ func (m *Module) newMetatable(L *lua.LState, k *class) *lua.LTable {
 		if method := methods[key]; method != nil {
 			L.Push(method)
 		} else {
-			L.Push(m.field(L, k, L.CheckUserData(1).Value, key))
+			L.Push(m.field(L, k, L.CheckUserData(1).Value, L.Get(2)))
 		}
 		return 1
 	}))

@@ -161,11 +161,11 @@ func (d *device) allocate(ctx context.Context, q *queue, h *heap, size int64, ho
 			err, collected, polled, refused = d.collect(), true, false, nil
 			acct.collectAt = max(2*acct.used, acct.used+4*size, slack)
 		case !fits:
-			return nil, d.errOutOfMemory(acct, size, nil)
+			return nil, d.errOutOfMemory(acct, size, holder, nil)
 		case acct.pending > 0 && (!roomy || refused != nil):
 			err, refused = d.awaitRetired(ctx, acct), nil
 		case refused != nil:
-			return nil, d.errOutOfMemory(acct, size, refused)
+			return nil, d.errOutOfMemory(acct, size, holder, refused)
 		default:
 			if err = d.grow(h, padded); base.KindOf(err) == base.OutOfMemory {
 				err, refused = nil, err
@@ -271,9 +271,13 @@ func (d *device) awaitRetired(ctx context.Context, acct *account) error {
 	return nil
 }
 
-func (d *device) errOutOfMemory(acct *account, size int64, refused error) error {
+func (d *device) errOutOfMemory(acct *account, size int64, holder fmt.Stringer, refused error) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s is out of memory: got a request for %s (%d bytes) with %s in use", d.info.Name, base.FormatSize(size), size, base.FormatSize(acct.used))
+	fmt.Fprintf(&b, "%s is out of memory: got a request for %s (%d bytes)", d.info.Name, base.FormatSize(size), size)
+	if holder != nil {
+		fmt.Fprintf(&b, ", as %s,", holder)
+	}
+	fmt.Fprintf(&b, " with %s in use", base.FormatSize(acct.used))
 	if acct == &d.charged {
 		fmt.Fprintf(&b, ", and the limit is %s (%d bytes)", base.FormatSize(acct.limit), acct.limit)
 	}

@@ -6,11 +6,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // WriteFileAtomic gives path the bytes that write produces, or leaves it as it
 // was. A symbolic link is followed, and an existing file keeps its mode.
 func WriteFileAtomic(path string, write func(io.Writer) error) (err error) {
+	if path == "" || strings.ContainsRune(path, 0) {
+		return Invalidf("got the path %s, want a file's name", Quote(path))
+	}
 	path = followLinks(path)
 	old, statErr := os.Lstat(path)
 	if statErr == nil && !old.Mode().IsRegular() {

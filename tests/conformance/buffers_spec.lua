@@ -108,6 +108,12 @@ describe("a buffer", function()
     assert.are.same({1, 2, 3}, x:read())
   end)
 
+  it("is not indexed on the host", function()
+    local x = dev:alloc(2)
+    refused("invalid_argument", function() local _ = x[1] end, "buf:get")
+    refused("invalid_argument", function() x[1] = 0 end)
+  end)
+
   it("rounds floats to the nearest, and keeps infinities and NaN", function()
     assert.are.same({2048, 2052, 2 ^ -24}, dev:buffer("f16", 3, {2049, 2051, 2 ^ -24}):read())
     assert.are.same({256, 260}, dev:buffer("bf16", 2, {257, 259}):read())

@@ -112,7 +112,7 @@ describe("virtual devices", function()
         local half = configure(settings).compute_units
         assert(half > units / 4 and half <= units / 2 + 8, half)
       else
-        refused("unsupported", function() configure(settings) end, "CUDA")
+        refused("unsupported", function() configure(settings) end, "compute_fraction")
       end
     end
   end)

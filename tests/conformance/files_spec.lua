@@ -79,5 +79,8 @@ describe("a tensor file", function()
     local missing = path(".folder") .. "/x.npy"
     refused("invalid_argument", function() dev:load(missing) end, missing)
     refused("invalid_argument", function() dev:alloc(1):save(missing) end, missing)
+    for _, unusable in ipairs{"", missing .. "\0"} do
+      refused("invalid_argument", function() dev:alloc(1):save(unusable) end, "path")
+    end
   end)
 end)
