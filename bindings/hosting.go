@@ -40,11 +40,11 @@ func keep(c call) int {
 	b := c.arg(1, "buffer").buffer()
 	c.check(b.Err())
 	// No gpu.scope frees it. Nor does Close, where the host can reach the userdata.
-	objects := map[any]bool{b: true, b.Base(): true}
+	objects := ticketSet{}.add(b, b.Base())
 	if c.preloaded {
 		c.disown(0, objects)
 	} else {
-		c.scopes[c.floor].adopt(c.disown(c.floor+1, objects))
+		c.scopes[c.floor].add(c.disown(c.floor+1, objects)...)
 	}
 	if c.keptMark == nil {
 		c.keptMark = c.L.NewTable()

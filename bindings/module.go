@@ -180,7 +180,7 @@ func (m *Module) Close() error {
 func (m *Module) freeAll() {
 	m.interrupt()
 	for _, s := range m.scopes {
-		m.release(s, nil)
+		s.free(nil)
 	}
 	for _, d := range m.sessions {
 		handoff.EndSession(d)

@@ -73,10 +73,9 @@ func (c call) makeOnce(key string, result *onceResult, fn *lua.LFunction) {
 	defer func() {
 		c.scopes = c.scopes[:len(c.scopes)-1]
 		if succeeded {
-			c.scopes[0].adopt(inner.made)
-			c.scopes[0].collected = c.scopes[0].collected || inner.collected
+			c.scopes[0].add(inner.made...)
 		} else {
-			c.release(inner, nil)
+			inner.free(nil)
 			result.discard()
 		}
 		c.lease.complete(c.Module, key, result, succeeded)

@@ -73,11 +73,7 @@ func (c call) pack(p *parcel) {
 		}
 		p.tables = append(p.tables, packed)
 	}
-	taken := map[any]bool{}
-	for _, object := range p.objects {
-		taken[object] = true
-	}
-	c.disown(0, taken)
+	c.disown(0, ticketSet{}.add(p.objects...))
 }
 
 func (c call) packObject(p *parcel, v lua.LValue) any {
@@ -160,14 +156,14 @@ func (c call) unpackObject(packed any) lua.LValue {
 	switch x := packed.(type) {
 	case *runtime.Buffer:
 		b := must(c.borrow(x))(c)
-		c.scopes[0].add(weakly(b))
+		c.scopes[0].add(handoff.TicketOf(b))
 		return c.wrap(bufferClass, b)
 	case *runtime.Device:
 		return c.device(x)
 	case *packedStream:
 		d, _ := object[*runtime.Device](c.device(x.device))
 		s := must(d.NewStream(runtime.StreamOptions{Priority: new(x.priority)}))(c)
-		c.scopes[0].add(weakly(s))
+		c.scopes[0].add(handoff.TicketOf(s))
 		return c.wrap(streamClass, s)
 	}
 	shared := packed.(*packedObject)

@@ -65,9 +65,9 @@ func elementType(t reflect.Type) runtime.DType {
 }
 
 // viewOf returns a hostSlice over the memory of v, a slice of numbers.
-func viewOf(v reflect.Value) *hostSlice {
+func viewOf(v reflect.Value) hostSlice {
 	dtype := elementType(v.Type().Elem())
-	return &hostSlice{dtype, v.Type(), v.Len(), unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*dtype.Size())}
+	return hostSlice{dtype, v.Type(), v.Len(), unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*dtype.Size())}
 }
 
 // sliceTypes are what buffers become in Go.

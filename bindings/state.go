@@ -90,7 +90,7 @@ func (s *state) call(ctx context.Context, name string, args []any) ([]any, error
 	s.unfit, s.borrowed = false, s.borrowed[:0]
 	if s.active {
 		err = s.settle(ctx, err)
-		s.release(&s.calls, nil)
+		s.calls.free(nil)
 	}
 	s.active, s.floor, s.scopes = false, 0, s.scopes[:1]
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -59,7 +60,7 @@ func (in *importer) value(x any, depth int) (lua.LValue, error) {
 	case v.CanUint():
 		return exactly(base.U64, v.Uint(), x)
 	case v.Kind() == reflect.Slice && elementType(v.Type().Elem()).Valid():
-		return in.slice(viewOf(v)), nil
+		return in.slice(new(viewOf(v))), nil
 	case v.Kind() == reflect.Slice || v.Kind() == reflect.Array:
 		return in.list(v, depth)
 	case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
@@ -90,7 +91,7 @@ func (in *importer) buffer(b *runtime.Buffer) (lua.LValue, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.scopes[len(in.scopes)-1].add(weakly(own))
+	in.scopes[len(in.scopes)-1].add(handoff.TicketOf(own))
 	return in.wrap(bufferClass, own), nil
 }
 
@@ -121,12 +122,13 @@ func (in *importer) list(v reflect.Value, depth int) (lua.LValue, error) {
 
 func (in *importer) record(v reflect.Value, depth int) (lua.LValue, error) {
 	members := make(record, v.Len())
-	for key, member := range v.Seq2() {
-		converted, err := in.value(member.Interface(), depth+1)
+	for entry := v.MapRange(); entry.Next(); {
+		key := entry.Key().String()
+		converted, err := in.value(entry.Value().Interface(), depth+1)
 		if err != nil {
-			return nil, within(err, "%s", base.Quote(key.String()))
+			return nil, within(err, "%s", base.Quote(key))
 		}
-		members[key.String()] = converted
+		members[key] = converted
 	}
 	return in.table(members), nil
 }

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"slices"
+	"weak"
 
 	"github.com/gorun-gpu/gorun/internal/handoff"
 )
@@ -10,12 +11,7 @@ import (
 func init() {
 	handoff.Identity = func(d any) any { return d.(*Device).core }
 	handoff.Priority = func(s any) int { return s.(*Stream).priority }
-	handoff.Sweep = func(handle any) {
-		d := handle.(*Device).core
-		d.lock()
-		defer d.unlock()
-		d.sweep()
-	}
+	handoff.TicketOf = ticketOf
 	handoff.EndSession = func(handle any) {
 		d := handle.(*Device)
 		d.core.lock()
@@ -25,6 +21,56 @@ func init() {
 		}
 	}
 }
+
+func ticketOf(object any) handoff.Ticket {
+	switch x := object.(type) {
+	case *Buffer:
+		if x.parent != nil {
+			return weakTicket[Buffer, *Buffer]{weak.Make(x)}
+		}
+		return ownerTicket{x.dev.core, x.anchor.ownership}
+	case *Stream:
+		return ownerTicket{x.dev.core, x.anchor.ownership}
+	case *Event:
+		return ownerTicket{x.q.dev, x.anchor.ownership}
+	case *Graph:
+		return ownerTicket{x.dev.core, x.anchor.ownership}
+	default:
+		return weakTicket[Kernel, *Kernel]{weak.Make(object.(*Kernel))}
+	}
+}
+
+// ownerTicket stands for an object that holds something on a device.
+type ownerTicket struct {
+	dev   *device
+	owned *ownership
+}
+
+func (t ownerTicket) Free() {
+	t.dev.lock()
+	defer t.dev.unlock()
+	t.owned.free()
+}
+
+func (t ownerTicket) Spent() bool {
+	t.dev.lock()
+	defer t.dev.unlock()
+	return t.owned.freed
+}
+
+// weakTicket stands for a view or a kernel, which hold nothing.
+type weakTicket[T any, P interface {
+	*T
+	Free()
+}] struct{ object weak.Pointer[T] }
+
+func (t weakTicket[T, P]) Free() {
+	if object := t.object.Value(); object != nil {
+		P(object).Free()
+	}
+}
+
+func (t weakTicket[T, P]) Spent() bool { return t.object.Value() == nil }
 
 // reportTo makes sure that the faults of a run on q reach q alone. While another
 // queue still watches the graph's records, the graph moves on to new ones.

@@ -26,9 +26,20 @@ var EndSession func(device any)
 // Priority returns that of a *runtime.Stream.
 var Priority func(stream any) int
 
-// Sweep frees the objects of a *runtime.Device that the garbage collector has
-// already found unreachable.
-var Sweep func(device any)
+// Ticket frees an object without keeping it from the garbage collector. It gives
+// the object's memory back at once even if the collector has taken the object,
+// which the device would notice only later. Those of one object are equal.
+type Ticket interface {
+	Free()
+	// Spent reports whether Free has nothing left to do.
+	Spent() bool
+}
+
+// TicketOf returns that of a buffer, stream, event, graph or kernel.
+var TicketOf func(object any) Ticket
 
 // WithTrace makes a runtime.Option that records the runtime's work in w.
 var WithTrace func(w *trace.Writer) any
+
+// LoadBLAS says why the large products of a *runtime.Device do not go to cuBLAS, or returns nil.
+var LoadBLAS func(device any) error
