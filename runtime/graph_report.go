@@ -34,7 +34,7 @@ func (g *Graph) Report(w io.Writer) error {
 func (g *Graph) page() *report.Graph {
 	s, info := g.summary(), g.dev.core.info
 	page := &report.Graph{
-		Name: cmp.Or(g.name, "graph"), Device: fmt.Sprintf("%s (%s)", info.Name, info.Model), Dynamic: !s.Static,
+		Name: cmp.Or(g.name, "graph"), Device: info.Name + ", " + info.Model, Dynamic: !s.Static,
 		Alignment: s.Alignment, FeatureSize: s.FeatureSize, RefreshableSize: s.RefreshableSize,
 		LowerBound: s.LowerBound, UnsharedSize: s.UnsharedSize, ConstSize: s.ConstSize, FixedSize: s.FixedSize,
 		Nodes: g.reportNodes(),

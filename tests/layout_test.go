@@ -33,7 +33,7 @@ var rows = [][]string{
 }
 
 // forTests may import anything, and only tests may import them.
-var forTests = []string{"tests", "internal/rig", "internal/testenv", "internal/driver/faulty", "internal/kernel/targets"}
+var forTests = []string{"tests", "internal/rig", "internal/testenv", "internal/driver/faulty", "internal/kernel/targets", "internal/plan/cases"}
 
 // heavy lists the modules that a program does not get by importing the library.
 var heavy = []string{"github.com/prometheus", "golang.org/x/perf", "github.com/peterh/liner"}

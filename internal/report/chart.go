@@ -26,7 +26,7 @@ func (p *page) zooms() []int {
 
 func (p *page) chart() {
 	p.print(`<section id="chart"><h2>Refreshable memory, node by node</h2><div class="legend">
-<span><i class="holder"></i>live at the peak</span><span><i></i>other tensors</span><span><i class="line"></i>bytes live</span>`)
+<span><i class="holder"></i>live at the peak</span><span><i></i>other tensors</span>`)
 	zooms := p.zooms()
 	if len(zooms) > 1 {
 		p.print(`<span class="zoom">Zoom`)
@@ -35,7 +35,7 @@ func (p *page) chart() {
 		}
 		p.print("</span>")
 	}
-	p.print(`</div><div class="frame"><div class="offsets">`)
+	p.print(`</div><div class="frame"><div class="offsets"><span class="strip">bytes live</span>`)
 	step := offsetStep(p.RefreshableSize)
 	for offset := int64(0); offset <= p.RefreshableSize; offset += step {
 		p.print(`<span style="top:%.2f%%">%s</span>`, p.y(offset), base.FormatSize(offset))
@@ -44,7 +44,7 @@ func (p *page) chart() {
 <rect class="ground" width="100%%" height="100%%"/>
 `, flag(len(p.Temps) > 300, ` class="dense"`))
 	p.boxes()
-	p.liveLine()
+	p.liveStrip()
 	p.labels()
 	p.peakMark()
 	p.nodeAxis(zooms)
@@ -100,14 +100,17 @@ func (p *page) labels() {
 	}
 }
 
-func (p *page) liveLine() {
-	p.print(`<svg viewBox="0 0 %d 100" preserveAspectRatio="none" class="live"><path d="M0 %.2f`, len(p.Nodes), p.y(p.live[0]))
-	for n := 1; n < len(p.Nodes); n++ {
-		if p.live[n] != p.live[n-1] {
-			p.print("H%dV%.2f", n, p.y(p.live[n]))
+// liveStrip draws, above the boxes, the bytes that are live at each node.
+func (p *page) liveStrip() {
+	p.print(`<svg class="live" y="-54" height="40" viewBox="0 0 %d 100" preserveAspectRatio="none"><path d="M0 100`, len(p.Nodes))
+	before := int64(0)
+	for n, bytes := range p.live {
+		if bytes != before {
+			p.print("H%dV%.1f", n, 100-percent(bytes, p.live[p.peak]))
 		}
+		before = bytes
 	}
-	p.print("H%d\"/></svg>\n", len(p.Nodes))
+	p.print("Z\"/></svg>\n")
 }
 
 func (p *page) peakMark() {
@@ -118,7 +121,7 @@ func (p *page) peakMark() {
 	case x > 85:
 		anchor = "end"
 	}
-	p.print(`<g id="peak"><line x1="%.5f%%" x2="%.5[1]f%%" y1="-6" y2="100%%"/><text x="%.5[1]f%%" y="-10" text-anchor="%s">peak: %s at node %d</text></g>
+	p.print(`<g id="peak"><line x1="%.5f%%" x2="%.5[1]f%%" y1="-58" y2="100%%"/><text x="%.5[1]f%%" y="-62" text-anchor="%s">peak: %s at node %d</text></g>
 `, x, anchor, base.FormatSize(p.live[p.peak]), p.peak)
 }
 

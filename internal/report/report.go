@@ -71,6 +71,7 @@ func Write(w io.Writer, g *Graph) error {
 	p.sizes()
 	if len(p.holders) > 0 {
 		p.chart()
+		p.groupTable()
 		p.holderTable()
 	}
 	p.residentTable()

@@ -38,6 +38,39 @@ func (p *page) bar(part, largest, whole int64) {
 	p.print(`<td class="bar"><i style="--fill:%.1f%%"></i>%s</td>`, percent(part, largest), share(part, whole))
 }
 
+// groupTable adds up the holders that are alike, where they are too many to read.
+func (p *page) groupTable() {
+	type kind struct{ node, dtype string }
+	type group struct {
+		kind
+		tensors int
+		bytes   int64
+	}
+	var groups []*group
+	byKind := map[kind]*group{}
+	for _, i := range p.holders {
+		t := p.Temps[i]
+		k := kind{p.Nodes[t.Start].Name, t.Type}
+		if byKind[k] == nil {
+			byKind[k] = &group{kind: k}
+			groups = append(groups, byKind[k])
+		}
+		byKind[k].tensors++
+		byKind[k].bytes += p.aligned(t)
+	}
+	if len(p.holders) <= 10 || len(groups) > len(p.holders)/2 {
+		return
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.bytes, a.bytes) })
+	const columns = `<th>First used by<th>Type<th class="number">Size<th>Share of the peak<th class="number">Tensors`
+	p.table("groups", "What holds the peak, by kind", columns, len(groups), 5, func(i int) {
+		g := groups[i]
+		p.print(`<tr><td>%s</td><td>%s</td><td class="number">%s</td>`, g.node, g.dtype, size(g.bytes))
+		p.bar(g.bytes, groups[0].bytes, p.live[p.peak])
+		p.print("<td class=\"number\">%d</td></tr>\n", g.tensors)
+	})
+}
+
 func (p *page) holderTable() {
 	const columns = `<th>Tensor<th>Type<th class="number">Size<th>Share of the peak<th class="number">Live on nodes<th>First used by<th>Last used by`
 	p.table("holders", "What holds the peak", columns, len(p.holders), 10, func(k int) {
