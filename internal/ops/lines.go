@@ -195,7 +195,7 @@ func (p *planner) scan(y, x *Array, l lines) {
 	if !serial {
 		t = p.teamsFor(count.Max, chunk, 1, false)
 	}
-	p.launch(t.source("cumsum", "T", y.Type, "ACC", acc, "CARRIED", carries != nil), t.groups(count),
+	p.launch(t.source("cumsum", "T", y.Type, "ACC", acc, "CARRIED", carries != nil), t.groups(count).unlessEmpty(l.length),
 		Written{y}, x, readIfAny(carries), count, l.length, l.inner, parts, fixed(chunk), Aligned{y, x})
 }
 

@@ -5,7 +5,8 @@ local ops, dev = gpu.ops, gpu.device()
 local stream = dev:stream()
 
 local ROWS, COLUMNS = 16384, 4096
-local WARM_UP, SAMPLES, BATCH = 3, 15, 10
+local SAMPLES, BATCH = 15, 10
+local WARM_UP = 0.3 -- seconds, for an idle card to raise its clocks
 
 local seed = 0
 local function random(shape, bound)
@@ -15,7 +16,9 @@ end
 
 local function median(count, sample)
   local times = {}
-  for _ = 1, WARM_UP do sample() end
+  sample()
+  local start = gpu.now()
+  while gpu.now() - start < WARM_UP do sample() end
   for i = 1, count do times[i] = sample() end
   table.sort(times)
   return times[math.ceil(count / 2)]
@@ -42,32 +45,29 @@ local function device_time(call)
   end)
 end
 
-local function on(op, shapes, last)
-  return function()
-    local args = {}
-    for i, shape in ipairs(shapes) do args[i] = random(shape) end
-    args[#args + 1] = last
-    return device_time(function() return op(unpack(args)) end)
-  end
+local function on(op, ...)
+  local args = {...}
+  return function() return device_time(function() return op(unpack(args)) end) end
 end
 
-local VECTOR, MATRIX = ROWS * COLUMNS, {ROWS, COLUMNS}
+local matrix, w, b = random{ROWS, COLUMNS}, random(COLUMNS), random(COLUMNS)
+local vector = matrix:view(0, #matrix)
 local cases = {
-  add = on(ops.add, {VECTOR, VECTOR}),
-  sum = on(ops.sum, {VECTOR}),
-  cumsum = on(ops.cumsum, {VECTOR}, 0),
-  softmax = on(ops.softmax, {MATRIX}),
-  layer_norm = on(ops.layer_norm, {MATRIX, COLUMNS, COLUMNS}),
-  rms_norm = on(ops.rms_norm, {MATRIX, COLUMNS}),
-  transpose = on(ops.transpose, {MATRIX}),
+  add = on(ops.add, vector, -vector),
+  sum = on(ops.sum, vector),
+  cumsum = on(ops.cumsum, vector, 0),
+  softmax = on(ops.softmax, matrix),
+  layer_norm = on(ops.layer_norm, matrix, w, b),
+  rms_norm = on(ops.rms_norm, matrix, w),
+  transpose = on(ops.transpose, matrix),
 }
 
 function cases.gelu_chain()
   local g = dev:graph()
-  local m = g:input("m", "f32", MATRIX)
-  g:output("y", ops.gelu(m * random(COLUMNS) + random(COLUMNS)) * 0.5 + m)
+  local m = g:input("m", "f32", matrix.shape)
+  g:output("y", ops.gelu(m * w + b) * 0.5 + m)
   g:compile()
-  local named = {m = random(MATRIX)}
+  local named = {m = matrix}
   return device_time(function() return dev:run(g, named).y end)
 end
 

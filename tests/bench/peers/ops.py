@@ -12,7 +12,8 @@ import torch
 import torch.nn.functional as F
 
 ROWS, COLUMNS = 16384, 4096
-WARM_UP, SAMPLES, BATCH = 3, 15, 10
+SAMPLES, BATCH = 15, 10
+WARM_UP = 0.3  # seconds, for an idle card to raise its clocks
 
 
 def random(*shape: int, bound: float = 1.0) -> torch.Tensor:
@@ -20,7 +21,11 @@ def random(*shape: int, bound: float = 1.0) -> torch.Tensor:
 
 
 def median(count: int, sample: Callable[[], float]) -> float:
-    return statistics.median([sample() for _ in range(WARM_UP + count)][WARM_UP:])
+    sample()
+    start = time.perf_counter()
+    while time.perf_counter() - start < WARM_UP:
+        sample()
+    return statistics.median(sample() for _ in range(count))
 
 
 def device_time(op: Callable[..., torch.Tensor], *args: object) -> float:
