@@ -4,17 +4,23 @@ import "math/bits"
 
 // improve returns a plan that is no worse than first, and a size below which it
 // has proved that there is none. It ends when a plan is within the capacity, or
-// without one is proved the best, or when it has taken the steps.
-func improve(whole *problem, first layout, bound, capacity, steps int64, work *budget) (best layout, proven int64) {
+// without one is proved the best, or when the effort is spent.
+func improve(whole *problem, first layout, bound int64, o Options, work *budget) (best layout, proven int64) {
+	capacity := o.Capacity
 	pieces, best := whole.split()
 	parts, tallest := make([]*part, len(pieces)), heap{}
 	for k, piece := range pieces {
 		parts[k] = newPart(whole, piece, max(bound, capacity), work)
 		tallest.push(entry{-parts[k].top(), int32(k)})
 	}
-	work.limit = min(work.limit, work.steps+steps)
+	work.limit = min(work.limit, work.steps+o.steps(len(whole.items)))
+	polishUntil := work.steps + o.steps(0)
 	proven = bound
 	for len(tallest) > 0 && -tallest[0].key > max(proven, capacity) && (capacity == 0 || proven <= capacity) && !work.spent() {
+		// The last thousandth is worth only the effort of a small problem.
+		if capacity == 0 && -tallest[0].key-proven <= proven/1000 && work.steps > polishUntil {
+			break
+		}
 		k := tallest.pop().value
 		p := parts[k]
 		p.advance(max(proven, capacity)-p.base, capacity == 0)
@@ -39,9 +45,11 @@ func improve(whole *problem, first layout, bound, capacity, steps int64, work *b
 type method int
 
 const (
-	repack    method = iota // another greedy pass
-	aimAtGoal               // a search for a plan that ends the work
-	aimLower                // a search for a plan between that and the best
+	repack     method = iota // another greedy pass
+	aimAtGoal                // a search for a plan that ends the work
+	aimLower                 // a search for a plan between that and the best
+	mendToGoal               // the same two, a window at a time
+	mendLower
 	methods
 )
 
@@ -59,18 +67,27 @@ type part struct {
 	// descent is about the steps of a search that never turns back, or zero for a
 	// part that is too large to search.
 	descent int64
-	// wasted has the steps that each method took since it last did any good.
+	// long says that few of its items are live together, so that windows serve.
+	long bool
+	// wasted has the steps that each method took, halved whenever it does some good.
 	wasted [methods]int64
 	runs   [methods]int
-	halved int // aimLower aims at the best size less the gap, halved so many times
+	// halved says how far below the best size a method aims: the gap to the goal,
+	// halved once more than this.
+	halved [methods]int
 }
 
 func newPart(whole *problem, piece piece, enough int64, work *budget) *part {
 	p := &part{piece: piece, problem: whole.subset(piece.items), work: work}
 	p.packer, p.best = greedy(p.problem, enough-piece.base, work)
 	p.descent = p.problem.descentSteps()
+	area, n := int64(0), len(piece.items)
 	for _, it := range p.problem.items {
-		p.grain = gcd(gcd(it.size, it.padded), p.grain)
+		area, p.grain = area+int64(it.span()), gcd(gcd(it.size, it.padded), p.grain)
+	}
+	meanLive := area / int64(p.problem.sections)
+	if p.long = n > 500 && int64(n) > 40*meanLive && meanLive < 100; p.long {
+		p.wasted[aimAtGoal] = p.descent // one run costs as much as many windows
 	}
 	return p
 }
@@ -84,35 +101,53 @@ func gcd(a, b int64) int64 {
 
 func (p *part) top() int64 { return p.base + p.best.size }
 
-// advance gives one turn to the method that has wasted least. The goal is at least
-// the part's lower bound. Plans above it are worth a search if anyGain is set.
+// advance gives one turn to the method that is due. The goal is at least the
+// part's lower bound. Plans above it are worth a search if anyGain is set.
 func (p *part) advance(goal int64, anyGain bool) {
-	m := repack
-	if p.descent > 0 && p.descent < p.work.left() {
-		if p.wasted[aimAtGoal] <= 3*p.wasted[repack] {
-			m = aimAtGoal
-		}
-		if anyGain && p.wasted[aimLower] < 2*p.wasted[aimAtGoal] && p.wasted[aimLower] <= 3*p.wasted[repack] {
-			m = aimLower
-		}
-	}
+	m := p.nextMethod(anyGain)
 	began, gap := p.work.steps, p.best.size-p.proven
+	capacity, result := goal, undecided
+	if m == aimLower || m == mendLower {
+		capacity = p.best.size - max(1, (p.best.size-goal)>>(1+p.halved[m]))
+	}
 	switch m {
 	case repack:
 		if l, ok := p.packer.retry(goal); ok && l.size < p.best.size {
 			p.best = l
 		}
-	case aimAtGoal:
-		p.aim(m, goal)
+	case aimAtGoal, aimLower:
+		result = p.aim(m, capacity)
 	default:
-		if p.aim(m, p.best.size-max(1, (p.best.size-goal)>>(1+p.halved))) == undecided {
-			p.halved = (p.halved + 1) % 4
-		}
+		result = p.mend(capacity)
+	}
+	if result == undecided {
+		p.halved[m] = (p.halved[m] + 1) % 5
 	}
 	p.wasted[m] += p.work.steps - began
 	if m != aimAtGoal && p.best.size-p.proven < gap {
 		p.wasted[m] /= 2
 	}
+}
+
+// nextMethod returns the method that has wasted least, for its share.
+func (p *part) nextMethod(anyGain bool) method {
+	shares := [methods]int64{repack: 1, aimAtGoal: 3, aimLower: 3}
+	if p.long {
+		shares = [methods]int64{repack: 1, aimAtGoal: 1, mendToGoal: 4, mendLower: 4}
+	}
+	if p.descent == 0 || p.descent > p.work.left() {
+		shares[aimAtGoal], shares[aimLower] = 0, 0
+	}
+	if !anyGain {
+		shares[aimLower], shares[mendLower] = 0, 0
+	}
+	next := repack
+	for m := range methods {
+		if shares[m] > 0 && p.wasted[m]/shares[m] < p.wasted[next]/shares[next] {
+			next = m
+		}
+	}
+	return next
 }
 
 // aim runs the search once.

@@ -65,7 +65,7 @@ func Solve(ctx context.Context, blocks []Block, o Options) (Result, error) {
 	_, best := greedy(whole, max(bound, o.Capacity), work)
 	proven := bound
 	if !work.spent() && best.size > max(bound, o.Capacity) && o.Effort >= 0 && (o.Capacity == 0 || o.Capacity >= bound) {
-		best, proven = improve(whole, best, bound, o.Capacity, o.steps(len(whole.items)), work)
+		best, proven = improve(whole, best, bound, o, work)
 	}
 	if err := base.FromContext(ctx); err != nil {
 		return Result{}, err

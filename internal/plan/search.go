@@ -37,6 +37,7 @@ type itemState struct {
 	low    int64 // the least offset that it can have
 	ground int64 // the top of the highest placed item beneath it
 	placed bool
+	pinned bool // it may lie nowhere but at its first low
 	// waiting is set while it may only rest on an item that is not placed yet.
 	waiting bool
 }
@@ -102,6 +103,11 @@ func newSearch(p *problem, work *budget) *search {
 	s.guide = newGuide(p)
 	work.add(4 * len(s.slots))
 	return s
+}
+
+// pin fixes an item's offset, before the first run.
+func (s *search) pin(i int, offset int64) {
+	s.state[i] = itemState{low: offset, ground: offset, pinned: true}
 }
 
 // run searches for at most so many steps. The capacity is at least the lower bound.
@@ -192,13 +198,19 @@ func (s *search) place(i int32, neighbours []int32) bool {
 	it, mark := &s.items[i], len(s.undo)
 	offset := s.state[i].low
 	top := offset + it.padded
-	s.set(i, itemState{low: offset, placed: true})
+	s.set(i, itemState{low: offset, placed: true, pinned: s.state[i].pinned})
 	s.take(i)
 	start, stop, ok := it.start, it.stop, true
 	for _, j := range neighbours {
 		old := s.state[j]
 		if top <= old.ground {
 			continue
+		}
+		if old.pinned {
+			s.conflict.clear()
+			s.conflict.require(j, old.low+1)
+			ok = false
+			break
 		}
 		// Two items with one lifetime can swap, and the other was tried below.
 		waiting := old.waiting && (top < old.low || old.ground == offset && s.alike(i, j))
@@ -216,7 +228,7 @@ func (s *search) place(i int32, neighbours []int32) bool {
 
 func (s *search) alike(i, j int32) bool {
 	a, b := &s.items[i], &s.items[j]
-	return a.start == b.start && a.stop == b.stop && a.padded-a.size == b.padded-b.size
+	return a.start == b.start && a.stop == b.stop && a.padded-a.size == b.padded-b.size && !s.state[i].pinned && !s.state[j].pinned
 }
 
 // blamePlacing reports whether placing item i led to the conflict, and if so
@@ -243,6 +255,9 @@ func (s *search) blamePlacing(i int32, neighbours []int32) (blamed bool) {
 // wait too, as they could take its place.
 func (s *search) postpone(i int32, neighbours []int32) (ok, blamed bool) {
 	it, st, mark := &s.items[i], s.state[i], len(s.undo)
+	if st.pinned {
+		return false, false
+	}
 	lowest, rest := int64(math.MaxInt64), int64(math.MaxInt64)
 	for _, j := range neighbours {
 		low := s.state[j].low

@@ -124,6 +124,22 @@ func Random(seed uint64, n int, longest int64) []Block {
 	return blocks
 }
 
+// Periodic returns n blocks of a network that repeats one random layer, in which
+// every block lives about as long as the others.
+func Periodic(seed uint64, n int) []Block {
+	r := source(seed)
+	layer, life := make([]Block, 30+r.IntN(40)), 3+r.Int64N(6)
+	for i := range layer {
+		layer[i] = Block{0, life + r.Int64N(3), 256 * (1 + r.Int64N(64))}
+	}
+	blocks := make([]Block, n)
+	for i := range blocks {
+		b := layer[i%len(layer)]
+		blocks[i] = Block{int64(i), int64(i) + b.Stop, b.Size}
+	}
+	return blocks
+}
+
 // Transformer returns the tensors of a forward pass, twelve for each layer. The
 // layers differ in width, and some are read again much later.
 func Transformer(seed uint64, layers int) []Block {

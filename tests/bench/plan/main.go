@@ -95,6 +95,7 @@ func generated() (families []family) {
 			families = append(families, family{fmt.Sprint(name, " ", n), 0, make})
 		}
 		add("transformer", func(seed uint64) []plan.Block { return cases.Transformer(seed, n/12) })
+		add("periodic", func(seed uint64) []plan.Block { return cases.Periodic(seed, n) })
 		add("training", func(seed uint64) []plan.Block { return cases.Training(seed, n/5) })
 		add("short lives", func(seed uint64) []plan.Block { return cases.Random(seed, n, 30) })
 		add("long lives", func(seed uint64) []plan.Block { return cases.Random(seed, n, int64(n/2)) })
