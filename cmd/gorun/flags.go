@@ -118,6 +118,24 @@ func (f *flags) parseAll(command string, args []string) error {
 	return err
 }
 
+// parseMixed is parse for a command whose flags may also follow its paths.
+func (f *flags) parseMixed(args []string) (paths []string, err error) {
+	for len(args) > 0 {
+		rest, err := f.parse(args)
+		if used := len(args) - len(rest); err != nil || len(rest) == 0 || used > 0 && args[used-1] == "--" {
+			return append(paths, rest...), err
+		}
+		paths, args = append(paths, rest[0]), rest[1:]
+	}
+	return paths, nil
+}
+
+// given reports whether the command line has a flag.
+func (f *flags) given(name string) (found bool) {
+	f.set.Visit(func(each *flag.Flag) { found = found || each.Name == name })
+	return found
+}
+
 // file returns the settings of --config, or nil when there is none.
 func (f *flags) file() (*config.Config, error) {
 	if f.configFile == "" {

@@ -20,6 +20,9 @@ const usage = `Usage:
   gorun [flags]                        a prompt
   gorun devices [--json]               list the devices, with their ids and memory
   gorun doctor                         try each back end and compiler
+  gorun test [paths]                   run *_spec.lua and *_test.lua
+  gorun bench [paths]                  run *_bench.lua
+  gorun merge REPORT.json...           join the reports of shards into one verdict
 
 Flags:
   --config FILE              TOML settings (default: gorun.toml beside the script)
@@ -32,8 +35,27 @@ Flags:
   --trace FILE               write a Chrome trace of the script's work
   --version
 
-Exit codes: 0 success, 1 the script failed, 2 usage or configuration,
-3 no usable device, 130 interrupted.
+Flags of test and bench:
+  --backend LIST             such as cuda,vulkan; all means those that work here
+  --timeout DURATION         for each test (default 2m; 0 for none)
+  --filter PATTERN           only tests whose names match a Lua pattern or have the text
+  --tags LIST                only tests with one of these #tags
+  --exclude-tags LIST        no tests with one of these
+  --list                     name the tests and run none
+  --junit FILE, --json FILE  write reports (also for merge)
+  --jobs N                   files at a time (default: the cores, or 1 on a GPU)
+  --shard I/N                the Ith of N parts, from 1; auto asks Slurm or Kubernetes
+Flags of test:
+  --update                   write the goldens that are missing or differ
+  --repeat N                 run each file N times
+  --shuffle, --seed N        run the tests in a random order, or in a seed's
+Flags of bench:
+  --save FILE                add the results to a baseline
+  --baseline FILE            compare with one
+  --threshold PERCENT        how much slower is allowed (default 10%)
+
+Exit codes: 0 success, 1 a script or a test failed, 2 usage or configuration,
+3 no usable device, 4 slower than the baseline, 130 interrupted.
 `
 
 // commands holds those that the first word names. Each parses the words after it
@@ -41,6 +63,9 @@ Exit codes: 0 success, 1 the script failed, 2 usage or configuration,
 var commands = map[string]func(f *flags, args []string) error{
 	"devices": devicesCommand,
 	"doctor":  doctorCommand,
+	"test":    testCommand,
+	"bench":   benchCommand,
+	"merge":   mergeCommand,
 }
 
 func main() { os.Exit(report(dispatch(os.Args[1:]))) }

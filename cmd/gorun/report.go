@@ -17,6 +17,7 @@ const (
 	exitFailed      = 1
 	exitUsage       = 2
 	exitNoDevice    = 3
+	exitSlower      = 4
 	exitInterrupted = 130
 )
 

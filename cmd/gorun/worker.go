@@ -1,0 +1,13 @@
+package main
+
+import "github.com/gorun-gpu/gorun/internal/suite/worker"
+
+func init() { commands[worker.Command] = workerCommand }
+
+// workerCommand is the process that test and bench start for each file.
+func workerCommand(_ *flags, args []string) error {
+	if len(args) != 1 {
+		return usagef("%s is started only by gorun test and gorun bench", worker.Command)
+	}
+	return worker.Serve(args[0])
+}

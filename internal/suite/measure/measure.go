@@ -1,0 +1,172 @@
+// Package measure samples a benchmark, keeps baselines, and judges one against
+// the other.
+package measure
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/perf/benchmath"
+
+	"github.com/gorun-gpu/gorun/internal/suite/report"
+)
+
+const (
+	// A sample is long enough for the cost of timing it to be lost in it.
+	sampleTime = 2 * time.Millisecond
+	warmUp     = 50 * time.Millisecond
+	maxCalls   = 1 << 24
+
+	// Sampling ends at enoughSamples if the spread is low, and otherwise when the
+	// budget is spent, though never before minSamples.
+	minSamples, enoughSamples, maxSamples = 10, 20, 200
+	lowSpread                             = 0.01
+	budget                                = time.Second
+
+	// tickWait is the longest that a card's energy counter is waited for.
+	tickWait = 300 * time.Millisecond
+)
+
+// Subject is a benchmark on a device.
+type Subject struct {
+	// Time makes that many calls, waits for their work, and returns its seconds.
+	Time func(calls int) (float64, error)
+	// Telemetry is nil where there is none. Another goroutine calls it during Time.
+	Telemetry func() (map[string]float64, error)
+	// Bytes and Flops are those of one call, or 0.
+	Bytes, Flops float64
+}
+
+// sampler counts the seconds that its subject has run for, which are the clock
+// that ends each stage.
+type sampler struct {
+	Subject
+	calls int
+	spent float64
+}
+
+// Measure warms the subject up and samples it until the noise is low.
+func Measure(subject Subject) (*report.Measurement, error) {
+	s := &sampler{Subject: subject, calls: 1}
+	if err := s.warmUp(); err != nil {
+		return nil, err
+	}
+	before, err := s.nextTick()
+	if err != nil {
+		return nil, err
+	}
+	m := &report.Measurement{Calls: s.calls}
+	for start := s.spent; !settled(m, s.spent-start); m.Median, m.Spread = summarize(m.Samples) {
+		sample, err := s.sample()
+		if err != nil {
+			return nil, err
+		}
+		m.Samples = append(m.Samples, sample)
+	}
+	after, err := s.nextTick()
+	if err != nil {
+		return nil, err
+	}
+	m.BytesPerSecond, m.FlopsPerSecond = s.Bytes/m.Median, s.Flops/m.Median
+	m.SMClock, m.MemoryClock = after.figures["sm_clock"], after.figures["memory_clock"]
+	if before.ticked && after.ticked {
+		watts := (after.figures["energy"] - before.figures["energy"]) / after.at.Sub(before.at).Seconds()
+		m.Joules = max(watts*m.Median, 0)
+	}
+	return m, nil
+}
+
+func settled(m *report.Measurement, spent float64) bool {
+	n := len(m.Samples)
+	return n >= maxSamples || n >= enoughSamples && m.Spread <= lowSpread || n >= minSamples && spent >= budget.Seconds()
+}
+
+// sample returns the seconds of one call, which are never 0.
+func (s *sampler) sample() (float64, error) {
+	seconds, err := s.Time(s.calls)
+	seconds = max(seconds, 1e-9)
+	s.spent += seconds
+	return seconds / float64(s.calls), err
+}
+
+// warmUp finds how many calls make a sample. The first call, which compiles, does
+// not count.
+func (s *sampler) warmUp() error {
+	if _, err := s.Time(1); err != nil {
+		return err
+	}
+	// The best time decides, so that one stall cannot leave the samples short.
+	best := math.Inf(1)
+	for round := 0; round < maxSamples; round++ {
+		each, err := s.sample()
+		if err != nil {
+			return err
+		}
+		best = min(best, each)
+		want := int(min(math.Ceil(sampleTime.Seconds()/best), maxCalls))
+		if s.spent >= warmUp.Seconds() && want <= s.calls+s.calls/4 && round > 0 {
+			break
+		}
+		s.calls = min(want, 100*s.calls)
+	}
+	return nil
+}
+
+// reading is the card's telemetry at one moment.
+type reading struct {
+	figures map[string]float64
+	at      time.Time
+	// ticked is set when the energy counter has only just moved.
+	ticked bool
+}
+
+// nextTick keeps the device busy until its energy counter moves. The counter moves
+// a few times a second, so only readings taken just then give the right power.
+func (s *sampler) nextTick() (reading, error) {
+	if s.Telemetry == nil {
+		return reading{}, nil
+	}
+	done := make(chan reading, 1)
+	go func() { done <- awaitTick(s.Telemetry) }()
+	for {
+		if _, err := s.sample(); err != nil {
+			<-done
+			return reading{}, err
+		}
+		select {
+		case r := <-done:
+			return r, nil
+		default:
+		}
+	}
+}
+
+func awaitTick(telemetry func() (map[string]float64, error)) reading {
+	first, err := telemetry()
+	r := reading{figures: first}
+	if _, counts := first["energy"]; err != nil || !counts {
+		return r
+	}
+	for deadline := time.Now().Add(tickWait); !r.ticked && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+		figures, err := telemetry()
+		if err != nil {
+			break
+		}
+		r = reading{figures, time.Now(), figures["energy"] > first["energy"]}
+	}
+	return r
+}
+
+func newSample(values []float64) *benchmath.Sample {
+	return benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
+}
+
+// summarize returns the median, and how far its 95% interval reaches as a share of
+// it. With too few samples for an interval, their range stands in.
+func summarize(samples []float64) (median, spread float64) {
+	s := benchmath.AssumeNothing.Summary(newSample(samples), 0.95)
+	low, high := max(s.Lo, slices.Min(samples)), min(s.Hi, slices.Max(samples))
+	return s.Center, max(high-s.Center, s.Center-low) / s.Center
+}

@@ -1,0 +1,68 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// maxFile is the most bytes that a report or a baseline may have.
+const maxFile = 512 << 20
+
+// Header starts each JSON file that gorun writes. A release reads every earlier
+// version and ignores keys that it does not know, so the version rises only when a
+// key changes its meaning.
+type Header struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+}
+
+// Read decodes a file of h's format, and of its version or an earlier one. The
+// error for a missing file matches fs.ErrNotExist.
+func (h Header) Read(path string, into any) error {
+	data, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var found Header
+	switch err := json.Unmarshal(data, &found); {
+	case err != nil:
+		return Damaged(path, "%v", err)
+	case found.Format != h.Format:
+		return base.Invalidf("%s: got the format %s, want %q", path, base.Quote(found.Format), h.Format)
+	case found.Version < 1:
+		return Damaged(path, "it has no version")
+	case found.Version > h.Version:
+		return base.Invalidf("%s: got version %d of %s, want at most %d; use a later gorun", path, found.Version, h.Format, h.Version)
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return Damaged(path, "%v", err)
+	}
+	return nil
+}
+
+func readFile(path string) (data []byte, err error) {
+	f, err := os.Open(path)
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(f, maxFile+1))
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, base.Invalidf("cannot read %s: %w", path, cause.Err)
+	}
+	if len(data) > maxFile {
+		return nil, base.Invalidf("%s is larger than the %s allowed", path, base.FormatSize(maxFile))
+	}
+	return data, err
+}
+
+// Damaged is the error for a file whose contents make no sense.
+func Damaged(path, format string, args ...any) error {
+	return base.Prefix(base.Invalidf(format, args...), "%s is damaged", path)
+}

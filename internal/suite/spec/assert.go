@@ -1,0 +1,153 @@
+package spec
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
+
+// check is one call of an assertion.
+type check struct {
+	*runner
+	L       *lua.LState // the calling coroutine
+	name    string      // as the spec wrote it
+	negated bool
+	// note is the spec's own message, or nil.
+	note lua.LValue
+}
+
+// assertion raises if it fails. It returns its results, or nil for its arguments.
+type assertion func(c *check) []lua.LValue
+
+// chain is the words so far of a call such as assert.are_not.equal.
+type chain struct {
+	written string
+	words   []string
+	note    lua.LValue
+}
+
+func (r *runner) newAssert() *lua.LTable {
+	return r.link(chain{written: "assert", note: lua.LNil}, r.plainAssert)
+}
+
+// link returns the table that stands for a chain. It keeps each longer chain that
+// is asked for, so that an assertion in a loop costs only the call.
+func (r *runner) link(c chain, onCall lua.LGFunction) *lua.LTable {
+	t, meta := r.L.NewTable(), r.L.NewTable()
+	meta.RawSetString("__index", r.L.NewFunction(func(L *lua.LState) int {
+		key := L.CheckString(2)
+		words := strings.FieldsFunc(strings.ToLower(key), func(r rune) bool { return r == '_' })
+		longer := chain{c.written + "." + key, slices.Concat(c.words, words), c.note}
+		next := r.link(longer, r.resolve(longer))
+		t.RawSetString(key, next)
+		L.Push(next)
+		return 1
+	}))
+	meta.RawSetString("__call", r.L.NewFunction(func(L *lua.LState) int {
+		L.Remove(1)
+		return onCall(L)
+	}))
+	t.Metatable = meta
+	return t
+}
+
+// plainAssert is Lua's own.
+func (r *runner) plainAssert(L *lua.LState) int {
+	if lua.LVAsBool(L.Get(1)) {
+		return L.GetTop()
+	}
+	switch message := L.Get(2); {
+	case !lua.LVAsBool(message):
+		raise(L, "assertion failed!")
+	case lua.LVCanConvToString(message):
+		raise(L, "%s", r.text(L, message))
+	default:
+		L.Error(message, 0)
+	}
+	return 0
+}
+
+// resolve returns what a call of the chain does.
+func (r *runner) resolve(c chain) lua.LGFunction {
+	found, negated, takesNote, err := parseChain(c.words)
+	return func(L *lua.LState) int {
+		switch {
+		case err != nil:
+			raise(L, "%s: %v", c.written, err)
+		case found == nil && takesNote:
+			noted := chain{c.written, slices.DeleteFunc(slices.Clone(c.words), func(w string) bool { return w == "message" }), L.Get(1)}
+			L.Push(r.link(noted, r.resolve(noted)))
+			return 1
+		case found == nil:
+			raise(L, "%s: it asserts nothing; go on with a word such as equal or same", c.written)
+		}
+		results := found(&check{r, L, c.written, negated, c.note})
+		if results == nil {
+			return L.GetTop()
+		}
+		for _, v := range results {
+			L.Push(v)
+		}
+		return len(results)
+	}
+}
+
+func parseChain(words []string) (found assertion, negated, takesNote bool, err error) {
+	for i := 0; i < len(words); i++ {
+		word := words[i]
+		if pair := strings.Join(words[i:min(i+2, len(words))], "_"); assertions[pair] != nil {
+			word, i = pair, i+1
+		}
+		switch word {
+		case "is", "are", "was", "has", "does":
+		case "not", "no":
+			negated = !negated
+		case "message":
+			takesNote = true
+		default:
+			if found = assertions[word]; found == nil {
+				err = errors.Join(err, base.Unknown("assertion", word, slices.Sorted(maps.Keys(assertions))))
+			}
+		}
+	}
+	return found, negated, takesNote, err
+}
+
+// expect fails unless holds is what the chain asks for. Argument noteAt may be the
+// spec's message, and explain is given "not " for a negated chain.
+func (c *check) expect(holds bool, noteAt int, explain func(not string) string) {
+	if holds != c.negated {
+		return
+	}
+	not := ""
+	if c.negated {
+		not = "not "
+	}
+	text := c.name + ": " + explain(not)
+	if note := c.L.Get(noteAt); note != lua.LNil {
+		c.note = note
+	}
+	if c.note != lua.LNil {
+		text = c.text(c.L, c.note) + "\n" + text
+	}
+	raise(c.L, "%s", text)
+}
+
+// refuse raises a mistake in the call itself, which no negation turns into a pass.
+func (c *check) refuse(i int, want string) {
+	raise(c.L, "%s: got %s as argument %d, want %s", c.name, c.arg(i), i, want)
+}
+
+func (c *check) needs(count int) {
+	if c.L.GetTop() < count {
+		raise(c.L, "%s: got %d arguments, want at least %d", c.name, c.L.GetTop(), count)
+	}
+}
+
+// arg shows an argument.
+func (c *check) arg(i int) string { return c.show(c.L, c.L.Get(i)) }
