@@ -9,9 +9,14 @@ type guide struct {
 	weight []float64
 	// heat counts the dead ends in each section, and fades from run to run.
 	heat []float64
+	// focus is the section of the latest dead end.
+	focus int32
 	// bySection makes this run decide the most constrained section first, and snug
 	// makes it favour items that line up with what is placed.
 	bySection, snug bool
+	// A run may hold back some of the room above the lower bound while it is still
+	// low down, so as not to waste it all there. It then proves nothing by failing.
+	bound, rationed, reserve int64
 
 	// groupLow is the least low among the open items of each group, or stale.
 	groupLow []int64
@@ -26,6 +31,7 @@ const (
 
 func newGuide(p *problem) guide {
 	return guide{
+		bound:  p.lowerBound(),
 		weight: make([]float64, len(p.items)), heat: make([]float64, p.sections),
 		groupLow: make([]int64, (len(p.items)+groupSize-1)/groupSize), starts: make([]int32, p.sections+1),
 	}
@@ -36,7 +42,9 @@ func (s *search) restart() {
 	orderings := [...]ordering{byLife, byArea, byLifeThenArea, byLife, bySize}
 	by := orderings[s.runs%len(orderings)]
 	s.bySection, s.snug = s.runs%4 != 3, s.runs%3 != 2
-	s.runs++
+	if s.runs, s.rationed = s.runs+1, 0; s.below(3) > 0 {
+		s.rationed = (s.capacity - s.bound) / 2
+	}
 	for i, it := range s.items {
 		s.weight[i] = by(it) * s.between(1, 1.25)
 		s.groupLow[i/groupSize] = stale
@@ -47,10 +55,34 @@ func (s *search) restart() {
 	s.work.add(6 * len(s.items))
 }
 
-// choose returns one of the open items with the least low, so that nothing could
-// go beneath it. It returns one that waits only when they all do.
+// ration sets the room that is held back while items are placed at an offset.
+func (s *search) ration(offset int64) {
+	s.reserve = int64(float64(s.rationed) * max(0, 1-float64(offset)/(0.9*float64(s.capacity))))
+}
+
+// component returns the range of items around the focus whose open ones are joined
+// by their lifetimes. It is finished before any other is begun, so that turning back
+// within it undoes no work elsewhere.
+func (s *search) component() (first, end int) {
+	for len(s.sections[s.focus].live) == 0 {
+		s.focus = (s.focus + 1) % int32(len(s.sections))
+		s.work.add(1)
+	}
+	start, last := s.focus, s.focus
+	for start > 0 && s.sections[start-1].onward > 0 {
+		start--
+	}
+	for s.sections[last].onward > 0 {
+		last++
+	}
+	s.work.add(int(last-start) / 2)
+	return int(s.firstAt[start]), int(s.firstAt[last+1])
+}
+
+// choose returns an open item with the least low in its component, so that nothing
+// could go beneath it. It returns one that waits only when they all do.
 func (s *search) choose() int32 {
-	lowest := s.findLowest()
+	lowest := s.findLowest(s.component())
 	if s.state[lowest[0]].waiting {
 		return lowest[0]
 	}
@@ -75,50 +107,56 @@ func (s *search) choose() int32 {
 	return best
 }
 
-// findLowest lists, in order, the open items with the least low that do not wait,
-// or else one that does.
-func (s *search) findLowest() []int32 {
-	group := func(g int) []itemState { return s.state[g*groupSize : min((g+1)*groupSize, len(s.state))] }
-	least := int64(math.MaxInt64)
-	for g, low := range s.groupLow {
-		if low == stale {
-			low = math.MaxInt64
-			for _, st := range group(g) {
-				if !st.placed {
-					low = min(low, st.low)
-				}
-			}
-			s.groupLow[g] = low
-			s.work.add(groupSize)
-		}
-		least = min(least, low)
+// findLowest lists, in order, the open items of a range with the least low that do
+// not wait, or else one that does.
+func (s *search) findLowest(first, end int) []int32 {
+	least, lowest, waiting := int64(math.MaxInt64), s.lowest[:0], int32(0)
+	for from := first; from < end; from = nextGroup(from) {
+		least = min(least, s.leastLow(from, min(nextGroup(from), end)))
 	}
-	lowest, waiting := s.lowest[:0], int32(0)
-	for g, low := range s.groupLow {
-		if low != least {
+	const most = 400 // in a large problem, the choice is among the earliest
+	for from := first; from < end && len(lowest) < most; from = nextGroup(from) {
+		to := min(nextGroup(from), end)
+		if to-from == groupSize && s.groupLow[from/groupSize] != least {
 			continue
 		}
-		for k, st := range group(g) {
-			switch i := int32(g*groupSize + k); {
+		for k, st := range s.state[from:to] {
+			switch {
 			case st.placed || st.low != least:
 			case st.waiting:
-				waiting = i
+				waiting = int32(from + k)
 			default:
-				lowest = append(lowest, i)
+				lowest = append(lowest, int32(from+k))
 			}
 		}
-		s.work.add(groupSize)
-		// In a large problem, the choice is among the earliest.
-		if len(lowest) >= 400 {
-			break
-		}
+		s.work.add(to - from)
 	}
 	if len(lowest) == 0 {
 		lowest = append(lowest, waiting)
 	}
 	s.lowest = lowest
-	s.work.add(len(s.groupLow) + 3*len(lowest))
+	s.work.add(2*(end-first)/groupSize + 3*len(lowest))
 	return lowest
+}
+
+func nextGroup(i int) int { return (i/groupSize + 1) * groupSize }
+
+// leastLow returns the least low among the open items of a group, or of part of one.
+func (s *search) leastLow(from, to int) int64 {
+	known, whole := &s.groupLow[from/groupSize], to-from == groupSize
+	if whole && *known != stale {
+		return *known
+	}
+	low := int64(math.MaxInt64)
+	for _, st := range s.state[from:to] {
+		if !st.placed {
+			low = min(low, st.low)
+		}
+	}
+	if s.work.add(to - from); whole {
+		*known = low
+	}
+	return low
 }
 
 // tightest returns the section, of those that the items cover, with the fewest

@@ -45,8 +45,17 @@ type itemState struct {
 type section struct {
 	live    []int32 // its items that are not placed; the others follow, past its length
 	load    int64   // their padded sizes
+	onward  int32   // how many of them are live in the next section too
 	spare   int64
 	ceiling int64 // the capacity, for padded sizes
+}
+
+// count adds an item to the sums of section k, or with a sign of -1 takes it away.
+func (at *section) count(it *item, k, sign int32) {
+	at.load += int64(sign) * it.padded
+	if k+1 < it.stop {
+		at.onward += sign
+	}
 }
 
 type change struct {
@@ -94,7 +103,8 @@ func newSearch(p *problem, work *budget) *search {
 		for k := it.start; k < it.stop; k++ {
 			at := &s.sections[k]
 			s.slots = append(s.slots, int32(len(at.live)))
-			at.live, at.load = append(at.live, int32(i)), at.load+it.padded
+			at.live = append(at.live, int32(i))
+			at.count(&it, k, 1)
 		}
 	}
 	for k, spare := range p.spares() {
@@ -122,7 +132,7 @@ func (s *search) run(capacity, steps int64) (layout, verdict) {
 	switch {
 	case s.descend():
 		return s.found, fits
-	case s.stopped:
+	case s.stopped || s.rationed > 0:
 		return layout{}, undecided
 	default:
 		return layout{}, impossible
@@ -143,6 +153,7 @@ func (s *search) descend() bool {
 		return false
 	}
 	i := s.choose()
+	s.ration(s.state[i].low)
 	neighbours, saved := len(s.neighbours), len(s.saved)
 	s.depth++
 	ok := s.branch(i, s.pushNeighbours(i))
@@ -322,7 +333,7 @@ func (s *search) stackable(start, stop int32, raised int64) bool {
 	for k := start; k < stop; k++ {
 		// An item that can start below the room that the rest need may go first.
 		at := &s.sections[k]
-		rest, room := at.live, at.ceiling-at.load
+		rest, room := at.live, at.ceiling-at.load-s.reserve
 		for room < raised && len(rest) > 0 {
 			high := s.scratch[:0]
 			for n, j := range rest {
@@ -339,7 +350,7 @@ func (s *search) stackable(start, stop int32, raised int64) bool {
 				for _, j := range high {
 					s.conflict.require(j, room+1)
 				}
-				s.heat[k]++
+				s.heat[k], s.focus = s.heat[k]+1, k
 				return false
 			}
 			rest = high
@@ -370,7 +381,8 @@ func (s *search) take(i int32) {
 		other, slot := at.live[last], s.slots[s.firstSlot[i]+k]
 		at.live[slot], s.slots[s.firstSlot[other]+k] = other, slot
 		at.live[last], s.slots[s.firstSlot[i]+k] = i, last
-		at.live, at.load = at.live[:last], at.load-it.padded
+		at.live = at.live[:last]
+		at.count(it, k, -1)
 	}
 	s.open--
 	s.work.add(4 * it.span())
@@ -381,7 +393,8 @@ func (s *search) putBack(i int32) {
 	it := &s.items[i]
 	for k := it.start; k < it.stop; k++ {
 		at := &s.sections[k]
-		at.live, at.load = at.live[:len(at.live)+1], at.load+it.padded
+		at.live = at.live[:len(at.live)+1]
+		at.count(it, k, 1)
 	}
 	s.open++
 }

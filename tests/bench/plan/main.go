@@ -103,7 +103,7 @@ func generated() (families []family) {
 		add("perfect", func(seed uint64) []plan.Block { return cases.Perfect(seed, n, 1<<20) })
 	}
 	return append(families,
-		family{"cut 300 capacity", 1 << 20, func(seed uint64) []plan.Block { return cases.Cut(seed, 300, 1<<20) }},
+		family{"cut 500 capacity", 1 << 20, func(seed uint64) []plan.Block { return cases.Cut(seed, 500, 1<<20) }},
 		family{"perfect 100 capacity", 1 << 20, func(seed uint64) []plan.Block { return cases.Perfect(seed, 100, 1<<20) }})
 }
 
