@@ -112,7 +112,7 @@ func newModule(options Options) (*Module, error) {
 		scopes: []*scope{{}}, hosting: hosting{lease: newOnceStore().newLease(), onces: map[string][]lua.LValue{}},
 	}
 	m.warnings.fallback = options.Logger
-	if err := m.settings.init(options, slog.New(&m.warnings)); err != nil {
+	if err := m.init(options, slog.New(&m.warnings)); err != nil {
 		return nil, &base.SetupError{Err: err}
 	}
 	return m, nil

@@ -115,7 +115,7 @@ func (c call) packObject(p *parcel, v lua.LValue) any {
 func (c call) unpack(p *parcel) []lua.LValue {
 	tables := make([]*lua.LTable, len(p.tables))
 	for i := range tables {
-		tables[i] = c.L.CreateTable(1, 0) // Next needs an array where an index is in the map
+		tables[i] = c.L.CreateTable(0, 0)
 	}
 	seen := map[any]lua.LValue{}
 	unpack := func(packed any) lua.LValue {
@@ -132,7 +132,7 @@ func (c call) unpack(p *parcel) []lua.LValue {
 	}
 	for i, packed := range p.tables {
 		for pair := range slices.Chunk(packed, 2) {
-			setRaw(tables[i], unpack(pair[0]), unpack(pair[1]))
+			tables[i].RawSet(unpack(pair[0]), unpack(pair[1]))
 		}
 	}
 	values := make([]lua.LValue, len(p.values))
@@ -140,16 +140,6 @@ func (c call) unpack(p *parcel) []lua.LValue {
 		values[i] = unpack(packed)
 	}
 	return values
-}
-
-// setRaw is t.RawSet, but that a far-off index does not stretch the table's array.
-func setRaw(t *lua.LTable, key, v lua.LValue) {
-	const mostHoles = 1024
-	if i, ok := wholeNumber(key); ok && i > t.Len()+mostHoles {
-		t.RawSetH(key, v)
-		return
-	}
-	t.RawSet(key, v)
 }
 
 func (c call) unpackObject(packed any) lua.LValue {

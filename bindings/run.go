@@ -34,7 +34,7 @@ func Run(ctx context.Context, path string, source []byte, options Options) (err 
 	defer func() {
 		if ctx.Err() != nil && !m.hosted {
 			err = errors.Join(err, m.closeTrace())
-			go m.Close() //nolint:errcheck // a GPU kernel cannot be stopped, and ctx has no time left for it
+			go m.Close() // a GPU kernel cannot be stopped, and ctx has no time left for it
 			return
 		}
 		err = errors.Join(err, m.Close())

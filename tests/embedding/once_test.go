@@ -24,7 +24,7 @@ func TestOnceIsSharedByAllStates(t *testing.T) {
 		options.Device = d
 		const body = `
 			local function make()
-				local t = {n = count(), [1e7] = "far", list = {1, 2}, dev = dev, stream = dev:stream(), k = poker()}
+				local t = {n = count(), [1e9] = "far", list = {1, 2}, dev = dev, stream = dev:stream(), k = poker()}
 				t.self, t.marks, t.graph = t, dev:buffer("f32", 4), dev:graph()
 				t.total = t.graph:temp("f32", 2, {fixed = true})
 				t.graph:launch(t.k, 1, t.total, 1)
@@ -34,7 +34,7 @@ func TestOnceIsSharedByAllStates(t *testing.T) {
 			function M.mark(i)
 				pause()
 				local t, second = gpu.once("all", make)
-				assert(t.self == t and t[1e7] == "far" and t.list[2] == 2 and t.dev == dev and second == "second")
+				assert(t.self == t and t[1e9] == "far" and t.list[2] == 2 and t.dev == dev and second == "second")
 				t.stream:launch(t.k, 1, t.marks, i)
 				t.stream:run(t.graph)
 				return t.n

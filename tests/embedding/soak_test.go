@@ -125,7 +125,7 @@ func (s *soak) measure() holdings {
 	return holdings{memory.Used, memory.Reserved, goruntime.NumGoroutine(), threads, heap.HeapAlloc}
 }
 
-// one makes call number n. Of a thousand, some 30 fail and 20 are cancelled.
+// one makes call number n. Of a thousand, some 30 fail, and 20 race with a cancellation.
 func (s *soak) one(n int, r *rand.Rand) error {
 	data := make([]float32, soakSize)
 	for i := range data {

@@ -59,12 +59,12 @@ func TestBadValuesAreNamed(t *testing.T) {
 		rig.Refused(t, h.fails("echo", 1, arg), runtime.ErrInvalidArgument, "echo", want)
 	}
 	for code, want := range map[string]string{
-		"local t = {}; t.me = {t}; return t":                       `result 1: "me": item 1: got a table that contains itself`,
-		"local t = {}; for _ = 1, 1e5 do t = {t} end; return t":    "64 levels",
-		"return 1, print":                                          "result 2: got a function",
-		"return {1, a = 2}":                                        `the key "a"`,
-		"return {[0.5] = 1}":                                       "the key 0.5",
-		"return gpu.keep(dev:buffer('f32', 4)), dev":               "got a device",
+		"local t = {}; t.me = {t}; return t":                    `result 1: "me": item 1: got a table that contains itself`,
+		"local t = {}; for _ = 1, 1e5 do t = {t} end; return t": "64 levels",
+		"return 1, print":                            "result 2: got a function",
+		"return {1, a = 2}":                          `the key "a"`,
+		"return {[0.5] = 1}":                         "the key 0.5",
+		"return gpu.keep(dev:buffer('f32', 4)), dev": "got a device",
 		"return {gpu.keep(dev:buffer('f32', 4)), coroutine.wrap} ": "got a function",
 	} {
 		rig.Refused(t, h.fails("run", code), runtime.ErrInvalidArgument, want)

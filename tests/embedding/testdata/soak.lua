@@ -65,7 +65,7 @@ end
 
 -- Only the cpu can stop a kernel, so only there does this one never end.
 function M.spin()
-  dev:launch(spin, 1, dev:buffer("i32", 1), dev.backend == "cpu" and -1 or 20000)
+  dev:launch(spin, 1, dev:buffer("i32", 1), dev.backend == "cpu" and -1 or 2000)
   while true do end
 end
 
