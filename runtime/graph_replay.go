@@ -48,7 +48,7 @@ func (g *Graph) lower(s *step, emit func(*work)) error {
 	}
 	if s.op == driver.OpGemm {
 		err := d.bindGemm(w, s.gemm(), presentValues(s.args))
-		if err == nil && emit != nil && w.Buffers[0].Size > 0 {
+		if err == nil && emit != nil && w.Buffers[0].Size > 0 && w.Gemm.K > 0 {
 			emit(w)
 		}
 		return err
@@ -221,6 +221,9 @@ func (g *Graph) describeRun(w *work) {
 	w.keep(&g.hold.recording.resource)
 	for _, record := range g.hold.records {
 		w.keep(&record.resource)
+		if g.dev.core.recordEachLaunch() {
+			w.touch(record.region(), true) // a graph's runs share their records
+		}
 	}
 }
 
