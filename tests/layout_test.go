@@ -19,7 +19,7 @@ const module = "github.com/gorun-gpu/gorun/"
 // rows lists the packages, the highest first. A package imports only from the rows
 // below its own. A subpackage that is not listed counts as its parent.
 var rows = [][]string{
-	{"cmd"},
+	{"cmd", "scripts"},
 	{"internal/suite"},
 	{"bindings"},
 	{"runtime"},
@@ -89,16 +89,14 @@ func productImports(t *testing.T) map[string][]string {
 func TestPackagesImportOnlyFromRowsBelow(t *testing.T) {
 	for pkg, imports := range productImports(t) {
 		entry, row := place(pkg)
-		if row < 0 {
-			t.Errorf("%s is in no row", pkg)
-			continue
-		}
 		for _, imported := range imports {
 			imported, own := strings.CutPrefix(imported, module)
 			switch otherEntry, otherRow := place(imported); {
 			case !own:
 			case within(imported, forTests...):
 				t.Errorf("%s imports %s, which is for tests", pkg, imported)
+			case row < 0 || otherRow < 0:
+				t.Errorf("%s imports %s, but one of them is in no row", pkg, imported)
 			case otherEntry != entry && otherRow <= row:
 				t.Errorf("%s imports %s, which is not in a row below it", pkg, imported)
 			}

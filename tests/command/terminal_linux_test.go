@@ -41,6 +41,11 @@ func (s shell) terminal(args ...string) *terminal {
 	slave, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
 	check(err)
 	defer slave.Close()
+	// Otherwise Ctrl-C may discard the message that it causes.
+	mode, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	check(err)
+	mode.Lflag |= unix.NOFLSH
+	check(unix.IoctlSetTermios(fd, unix.TCSETS, mode))
 
 	t := &terminal{T: s.T, cmd: exec.CommandContext(s.Context(), gorun.Binary(s), args...), master: os.NewFile(uintptr(fd), "ptmx")}
 	t.cmd.Dir, t.cmd.Env = s.dir, gorun.Environ(s, s.with("TERM=xterm").env...)
