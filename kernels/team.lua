@@ -3,7 +3,10 @@
 --
 -- A line is STRIDED when its elements lie apart. Neighbouring threads then take neighbouring
 -- lines, so that they still read neighbouring addresses.
--- luacheck: read globals BLOCK TEAM PER STRIDED
+--
+-- The cpu back end (INTERPRETED) is quick where addresses follow a formula, so it is spared the
+-- arithmetic that hides one.
+-- luacheck: read globals BLOCK TEAM PER STRIDED INTERPRETED
 local split = require("common").split
 local TEAMS, RADIX = BLOCK / TEAM, 8
 local M = {TILE = TEAM * PER}
@@ -18,6 +21,7 @@ function M.line(group, lines)
   local slot
   if STRIDED then slot = local_id() % TEAMS else slot = idiv(local_id(), TEAM) end
   local line = group * TEAMS + slot
+  if INTERPRETED and lines - group * TEAMS >= TEAMS then return line, true end
   return math.min(line, lines - 1), TEAMS == 1 or line < lines
 end
 
@@ -27,6 +31,7 @@ end
 function M.part(line, length, inner, parts, chunk)
   local rest, column = line, 0
   if STRIDED then rest, column = split(line, inner) end
+  if INTERPRETED and parts == 1 then return rest * length * inner + column, length, 0 end
   local outer, part = split(rest, parts)
   local from = part * chunk
   return (outer * length + from) * inner + column, math.min(length - from, chunk), from
@@ -34,7 +39,7 @@ end
 
 -- Whether a line can be read four elements at a time.
 function M.wide(aligned, first, length)
-  return not STRIDED and aligned ~= 0 and bit.band(bit.bor(first, length), 3) == 0
+  return not (STRIDED or INTERPRETED) and aligned ~= 0 and bit.band(bit.bor(first, length), 3) == 0
 end
 
 -- Returns three functions for the tile that starts at element `at` of a line: the place in the tile
@@ -51,6 +56,8 @@ function M.open(length, wide, adjacent)
       for k = 0, PER - 1, 4 do
         values[k], values[k + 1], values[k + 2], values[k + 3] = load4(x, first + at + math.min(place(k), left - 4))
       end
+    elseif INTERPRETED and left >= M.TILE then
+      for k = 0, PER - 1 do values[k] = x[first + (at + place(k)) * stride] end
     else
       for k = 0, PER - 1 do values[k] = x[first + (at + math.min(place(k), left - 1)) * stride] end
     end

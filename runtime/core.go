@@ -33,6 +33,7 @@ type device struct {
 	memoryState
 	lifetimes
 	moduleCache
+	planCache
 	queues   []*queue
 	reader   *queue // serves reads that wait for nothing
 	streams  int    // those that a user asked for and has not freed

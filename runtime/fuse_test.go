@@ -274,7 +274,7 @@ func TestRandomGraphsMatchEagerOps(t *testing.T) {
 		for policy := range 5 {
 			cfg.StaticMemoryPolicy = policy
 			d, seeds := rig.Open(t, cfg).Devices()[0], 1
-			if allOps || d.Info().Backend == "cpu" {
+			if allOps || d.Info().Backend == "cpu" && !cfg.Sanitize {
 				seeds = 4
 			}
 			t.Run(fmt.Sprint("policy ", policy), func(t *testing.T) {

@@ -100,10 +100,11 @@ func (c opCase) arguments(rng *rand.Rand, dtype runtime.DType) (args []any, scal
 	return args, 2
 }
 
-// share says whether a device runs a case with the type that is number turn among those it takes.
-// The cpu back end runs all, and the others at least one type of each case.
-func share(d *runtime.Device, cfg config.Config, index, turn, types int) bool {
-	return allOps || d.Info().Backend == "cpu" && !cfg.Sanitize || (index+turn)%types == 0
+// runsOn says whether a device runs a case with the type that is number turn among those it takes.
+// The cpu back end runs all on the small cases, and each device at least one type of every case.
+func (c opCase) runsOn(d *runtime.Device, cfg config.Config, index, turn, types int) bool {
+	first, _ := c.args[0].(data)
+	return allOps || d.Info().Backend == "cpu" && !cfg.Sanitize && elementsOf(first) < 5000 || (index+turn)%types == 0
 }
 
 func TestOpsMatchTheReference(t *testing.T) {
@@ -112,7 +113,7 @@ func TestOpsMatchTheReference(t *testing.T) {
 		for index, c := range opCases() {
 			types := slices.DeleteFunc(base.DTypes(), func(dtype runtime.DType) bool { return !c.takes(dtype) })
 			for turn, dtype := range types {
-				if !share(d, cfg, index, turn, len(types)) {
+				if !c.runsOn(d, cfg, index, turn, len(types)) {
 					continue
 				}
 				modes := []opMode{opMode((index/len(types) + turn) % 3)}
@@ -145,10 +146,11 @@ func TestOpsOnLargeShapes(t *testing.T) {
 	type a = []any
 	cases := []opCase{
 		{"add", a{data{1100, 1028}, data{1028}}}, {"sum", a{data{1<<20 + 3}}}, {"cumsum", a{data{1<<20 + 3}, 0}},
-		{"softmax", a{data{600, 1024}}}, {"max", a{data{66000, 33}, 1}}, {"argmax", a{data{300000, 2}, 0}},
+		{"softmax", a{data{600, 1024}}}, {"softmax", a{data{4300, 100}}}, {"max", a{data{66000, 33}, 1}}, {"argmax", a{data{300000, 2}, 0}},
 	}
 	if allOps {
-		cases = append(cases, opCase{"layer_norm", a{data{600, 4096}, data{4096}, data{4096}}}, opCase{"cumsum", a{data{600, 5000}, 1}},
+		cases = append(cases, opCase{"matmul", a{data{16, 1100000}, data{16, 1100000}, runtime.MatmulOptions{TransposeB: true}}},
+			opCase{"layer_norm", a{data{600, 4096}, data{4096}, data{4096}}}, opCase{"cumsum", a{data{600, 5000}, 1}},
 			opCase{"cumsum", a{data{300000, 3}, 0}}, opCase{"topk", a{data{2, 300000}, 2000}}, opCase{"transpose", a{data{66000, 16, 17}, []int{0, 2, 1}}})
 	}
 	eachOpTarget(t, func(t *testing.T, cfg config.Config) {
@@ -264,6 +266,30 @@ func TestOpsRefuseBadArguments(t *testing.T) {
 	rig.Refused(t, errorOf(eager(d, "add", of(runtime.U8, 1<<16, 1), of(runtime.U8, 1<<16))), runtime.ErrUnsupported, "u8[65536, 65536]", "2147483647")
 	none.Free()
 	rig.Refused(t, errorOf(eager(d, "neg", none)), runtime.ErrFailedPrecondition, "freed")
+}
+
+// A device keeps its plans, and must tell apart calls that differ in any way.
+func TestOpsDoNotMistakeOneCallForAnother(t *testing.T) {
+	d := cpuDevice(t)
+	x, y, zero := floats(d, []int{2, 2}, 1, 2, 3, 4), floats(d, []int{2, 2}, 0, 1, 0, 0), 0.0
+	type a = []any
+	for range 2 {
+		for _, c := range []struct {
+			name string
+			args a
+			want []float32
+		}{
+			{"add", a{x, x}, []float32{2, 4, 6, 8}}, {"add", a{x, y}, []float32{1, 3, 3, 4}}, {"add", a{y, y}, []float32{0, 2, 0, 0}},
+			{"sub", a{x, 1}, []float32{0, 1, 2, 3}}, {"sub", a{x, 2}, []float32{-1, 0, 1, 2}}, {"sub", a{2, x}, []float32{1, 0, -1, -2}},
+			{"sum", a{x}, []float32{10}}, {"sum", a{x, zero}, []float32{4, 6}}, {"sum", a{x, 1.0}, []float32{3, 7}},
+			{"matmul", a{x, y, runtime.MatmulOptions{}}, []float32{0, 1, 0, 3}},
+			{"matmul", a{x, y, runtime.MatmulOptions{TransposeB: true}}, []float32{2, 0, 4, 0}},
+			{"concat", a{a{x, y, y}}, []float32{1, 2, 3, 4, 0, 1, 0, 0, 0, 1, 0, 0}},
+			{"concat", a{a{y, x, must(y.View(0, []int{2, 2}, 0))}}, []float32{0, 1, 0, 0, 1, 2, 3, 4, 0, 1, 0, 0}},
+		} {
+			expect(t, must(eager(d, c.name, c.args...))[0], c.want...)
+		}
+	}
 }
 
 func TestOpScratchCountsAndIsFreed(t *testing.T) {

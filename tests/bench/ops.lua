@@ -5,7 +5,7 @@ local ops, dev = gpu.ops, gpu.device()
 local stream = dev:stream()
 
 local ROWS, COLUMNS = 16384, 4096
-local SAMPLES, BATCH = 15, 10
+local SAMPLES, BATCH = 9, 100
 local WARM_UP = 0.3 -- seconds, for an idle card to raise its clocks
 
 local seed = 0
@@ -32,11 +32,11 @@ local function ready(result)
   return stream:record()
 end
 
--- The device's time for one call among several in a row.
+-- The device's time for one call among many in a row, from an idle device to the last result.
 local function device_time(call)
   return median(SAMPLES, function()
     return gpu.scope(function()
-      local start = ready(call())
+      local start = stream:record()
       for _ = 2, BATCH do call():free() end
       local stop = ready(call())
       stop:sync()

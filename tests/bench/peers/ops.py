@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 
 ROWS, COLUMNS = 16384, 4096
-SAMPLES, BATCH = 15, 10
+SAMPLES, BATCH = 9, 100
 WARM_UP = 0.3  # seconds, for an idle card to raise its clocks
 
 
@@ -29,11 +29,10 @@ def median(count: int, sample: Callable[[], float]) -> float:
 
 
 def device_time(op: Callable[..., torch.Tensor], *args: object) -> float:
-    """Returns the device's seconds for one call among several in a row."""
+    """Returns the device's seconds for one call among many in a row."""
 
     def sample() -> float:
         start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        op(*args)
         start.record()
         for _ in range(BATCH):
             op(*args)
