@@ -149,8 +149,7 @@ func (d *device) describeFault(record *allocation) error {
 		return kernel.Site{File: "?"}
 	}
 	at, length := site(kernel.FaultSite), words[kernel.FaultLength].Load()
-	index := int64(uint64(words[kernel.FaultIndexHigh].Load())<<32 | uint64(words[kernel.FaultIndexLow].Load()))
-	index += int64(at.First)
+	index := at.Spell(int64(uint64(words[kernel.FaultIndexHigh].Load())<<32 | uint64(words[kernel.FaultIndexLow].Load())))
 	var what string
 	switch kernel.Fault(words[kernel.FaultKind].Load()) {
 	case kernel.Race:

@@ -115,6 +115,22 @@ type Site struct {
 	// First is the index that the source uses for the first element: 1 for a
 	// captured list, else 0. A fault's message adds it to the recorded index.
 	First int
+	// Index is the type of the source's index, which a fault's message keeps.
+	Index Type
+}
+
+// Spell returns the index that the source used, given the one that a fault recorded.
+func (s Site) Spell(recorded int64) any {
+	switch index := recorded + int64(s.First); s.Index {
+	case I32:
+		return int32(index)
+	case U32:
+		return uint32(index)
+	case U64:
+		return uint64(index)
+	default:
+		return index
+	}
 }
 
 // Stmt is a pointer to one of the statement types below.

@@ -182,7 +182,7 @@ func (c *compiler) lookUp(numbers []*constant, index *node, first int, name stri
 			Memory:  c.constantArray(numbers, v.typ, name, at),
 			Index:   kernel.Apply(kernel.Sub, c.emit(index).To(t), kernel.ConstInt(t, int64(first))),
 			Checked: first == 1 && !c.Unchecked,
-			Site:    c.site(at, name, 1),
+			Site:    c.site(at, name, 1, index.typ),
 		}})
 	})
 	return v
@@ -204,7 +204,7 @@ func (c *compiler) constantArray(numbers []*constant, t kernel.Type, name string
 	m := c.newMemory(kernel.Memory{Name: "list", Space: kernel.Private, Elem: elementOf(t), Len: len(numbers)})
 	c.reserve(m, at)
 	c.lists[key] = m
-	site := c.site(at, name, 1)
+	site := c.site(at, name, 1, kernel.I32)
 	for i := range values {
 		c.prologue = append(c.prologue, &kernel.Store{
 			Access: kernel.Access{Memory: m, Index: kernel.ConstInt(kernel.I32, int64(i)), Site: site},

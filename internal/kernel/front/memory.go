@@ -48,8 +48,8 @@ func (o operand) typeName() base.DType {
 	return t
 }
 
-func (c *compiler) site(at place, memory string, first int) int {
-	s := kernel.Site{File: at.source().Name, Line: at.syntax.Line(), Memory: memory, First: first}
+func (c *compiler) site(at place, memory string, first int, index kernel.Type) int {
+	s := kernel.Site{File: at.source().Name, Line: at.syntax.Line(), Memory: memory, First: first, Index: index}
 	i, ok := c.sites[s]
 	if !ok {
 		i = len(c.k.Sites)
@@ -97,7 +97,7 @@ func (c *compiler) integer(o operand, d demand, what, cure string) *node {
 }
 
 func (c *compiler) emitAccess(a access) kernel.Access {
-	return kernel.Access{Memory: a.memory.Memory, Index: c.emit(a.index), Checked: !c.Unchecked, Site: c.site(a.place, a.memory.Name, 0)}
+	return kernel.Access{Memory: a.memory.Memory, Index: c.emit(a.index), Checked: !c.Unchecked, Site: c.site(a.place, a.memory.Name, 0, a.index.typ)}
 }
 
 // load reads n adjacent elements.
@@ -178,7 +178,7 @@ func atomic(op kernel.Combine) func(*compiler, call) []value {
 
 func barrier(c *compiler, _ call) []value {
 	at := c.here()
-	c.then(func() { c.put(&kernel.Barrier{Site: c.site(at, "", 0)}) })
+	c.then(func() { c.put(&kernel.Barrier{Site: c.site(at, "", 0, kernel.Bool)}) })
 	return nil
 }
 
@@ -188,7 +188,7 @@ func group(op kernel.Combine) func(*compiler, call) []value {
 		v := c.newNode(mixed, x)
 		v.name, v.steady, v.selects = "t", true, op == kernel.CombineMin || op == kernel.CombineMax
 		c.then(func() {
-			c.put(&kernel.Group{Op: op, Dst: c.variable(v), Value: c.emitAs(x, v.typ), Site: c.site(at, "", 0)})
+			c.put(&kernel.Group{Op: op, Dst: c.variable(v), Value: c.emitAs(x, v.typ), Site: c.site(at, "", 0, kernel.Bool)})
 		})
 		return []value{v}
 	}
