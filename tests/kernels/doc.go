@@ -1,0 +1,10 @@
+// Package kernels tests the Lua kernel compiler from outside, with random kernels.
+//
+// A seed gives a tree. The tree is printed as Lua text, which each back end
+// compiles and runs, and an evaluator runs the tree itself by the rules of
+// docs/kernels.md. The evaluator shares no code with the compiler.
+//
+//	go test ./tests/kernels                         a quick run
+//	go test ./tests/kernels -kernels 2000 -seed 1   so many on every target
+//	go test ./tests/kernels -kernels 1 -seed 77 -shrink -run Agree/cpu
+package kernels
