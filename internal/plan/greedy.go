@@ -50,23 +50,26 @@ type line struct {
 	misses int   // retries since then
 }
 
-// greedy returns the best of three passes, or the first that is within enough. The
-// layout is whole unless the budget ran out.
-func greedy(p *problem, enough int64, work *budget) (*packer, layout) {
-	k := &packer{problem: p, work: work, tree: newLifetimeTree(p)}
-	var best layout
-	for n, by := range []ordering{byLife, byArea, bySize} {
-		first := line{weights: p.weights(by)}
-		first.layout, _ = k.pack(first.weights)
-		if first.least = first.size; n == 0 || first.size < best.size {
-			best = first.layout
-		}
-		if k.lines = append(k.lines, first); best.size <= enough {
-			break
-		}
+// firstOrderings start the lines.
+var firstOrderings = [...]ordering{byLife, byArea, bySize}
+
+func newPacker(p *problem, work *budget) *packer { return &packer{problem: p, work: work} }
+
+// startLine plans with the next of firstOrderings. It reports false if the budget
+// ran out.
+func (k *packer) startLine() (layout, bool) {
+	if k.tree == nil {
+		k.tree = newLifetimeTree(k.problem)
 	}
-	return k, best
+	weights := k.weights(firstOrderings[len(k.lines)])
+	l, ok := k.pack(weights)
+	if ok {
+		k.lines = append(k.lines, line{weights: weights, layout: l, least: l.size})
+	}
+	return l, ok
 }
+
+func (k *packer) started() bool { return len(k.lines) == len(firstOrderings) }
 
 func (p *problem) weights(by ordering) []float64 {
 	weights := make([]float64, len(p.items))
@@ -92,6 +95,9 @@ func (k *packer) pack(weights []float64) (layout, bool) {
 
 // retry makes one more plan, aiming at goal. It reports false if the budget ran out.
 func (k *packer) retry(goal int64) (layout, bool) {
+	if !k.started() {
+		return k.startLine()
+	}
 	from := k.nextLine()
 	weights := slices.Clone(from.weights)
 	k.promote(weights, from.layout, goal)

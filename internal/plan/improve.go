@@ -10,10 +10,10 @@ func improve(whole *problem, first layout, bound int64, o Options, work *budget)
 	pieces, best := whole.split()
 	parts, tallest := make([]*part, len(pieces)), heap{}
 	for k, piece := range pieces {
-		parts[k] = newPart(whole, piece, max(bound, capacity), work)
+		parts[k] = newPart(whole, first, piece, work)
 		tallest.push(entry{-parts[k].top(), int32(k)})
 	}
-	work.limit = min(work.limit, work.steps+o.steps(len(whole.items)))
+	work.limit = work.steps + o.steps(len(whole.items))
 	polishUntil := work.steps + o.steps(0)
 	proven = bound
 	for len(tallest) > 0 && -tallest[0].key > max(proven, capacity) && (capacity == 0 || proven <= capacity) && !work.spent() {
@@ -77,9 +77,16 @@ type part struct {
 	halved [methods]int
 }
 
-func newPart(whole *problem, piece piece, enough int64, work *budget) *part {
+func newPart(whole *problem, first layout, piece piece, work *budget) *part {
 	p := &part{piece: piece, problem: whole.subset(piece.items), work: work}
-	p.packer, p.best = greedy(p.problem, enough-piece.base, work)
+	if p.packer = newPacker(p.problem, work); piece.base > 0 {
+		p.best, _ = p.packer.startLine() // only the context cuts it short, and then no plan is returned
+	} else {
+		p.best.offsets = make([]int64, len(piece.items))
+		for i, it := range p.problem.items {
+			p.best.put(p.problem, int32(i), first.offsets[piece.items[it.id]])
+		}
+	}
 	p.descent = p.problem.descentSteps()
 	area, n := int64(0), len(piece.items)
 	for _, it := range p.problem.items {
@@ -87,7 +94,8 @@ func newPart(whole *problem, piece piece, enough int64, work *budget) *part {
 	}
 	meanLive := area / int64(p.problem.sections)
 	if p.long = n > 500 && int64(n) > 40*meanLive && meanLive < 100; p.long {
-		p.wasted[aimAtGoal] = p.descent // one run costs as much as many windows
+		// A turn of any other method costs as much as many windows.
+		p.wasted[repack], p.wasted[aimAtGoal] = p.descent/4, p.descent
 	}
 	return p
 }

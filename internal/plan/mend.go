@@ -9,12 +9,12 @@ import "slices"
 func (p *part) mend(capacity int64) verdict {
 	p.best.offsets = slices.Clone(p.best.offsets) // the packer may have the same
 	result := fits
-	p.best.size = 0
 	for i := range p.problem.items {
 		if result == fits && !p.mendItem(i, capacity) {
 			result = undecided
 		}
 	}
+	p.best.size = 0
 	for i, offset := range p.best.offsets {
 		p.best.put(p.problem, int32(i), offset)
 	}

@@ -1,10 +1,11 @@
 // Package plan gives blocks with known lifetimes offsets in one arena, so that
 // blocks which are live together never overlap and the arena is small.
 //
-// Greedy passes give the first plan. Where that is above the lower bound, the
+// A greedy pass gives the first plan. Where that is above the lower bound, the
 // blocks are split into independent parts, and the tallest part is planned again
-// and again, by greedy passes in other orders and by an exact search, until the
-// effort is spent. Effort counts steps, so a plan depends on its input alone.
+// and again, by greedy passes in other orders and by an exact search of all of it
+// or of a window, until the effort is spent. Effort counts steps, so a plan
+// depends on its input alone.
 package plan
 
 import (
@@ -48,9 +49,11 @@ const (
 	// Past this many blocks an effort buys no more steps.
 	mostPaidBlocks = 50_000
 
-	capacityEffort = 1000
+	capacityEffort = 500
 	// mostCapacitySteps bounds the default effort with a capacity, for many blocks.
-	mostCapacitySteps = 12_000_000_000
+	mostCapacitySteps = 6_000_000_000
+
+	unlimited = math.MaxInt64
 )
 
 // Solve plans the blocks, on the calling goroutine. A plan that does not fit the
@@ -61,11 +64,18 @@ func Solve(ctx context.Context, blocks []Block, o Options) (Result, error) {
 	}
 	whole := newProblem(blocks, o.Alignment)
 	bound := whole.lowerBound()
-	work := &budget{ctx: ctx, limit: math.MaxInt64}
-	_, best := greedy(whole, max(bound, o.Capacity), work)
-	proven := bound
-	if !work.spent() && best.size > max(bound, o.Capacity) && o.Effort >= 0 && (o.Capacity == 0 || o.Capacity >= bound) {
+	work, enough, proven := &budget{ctx: ctx, limit: unlimited}, max(bound, o.Capacity), bound
+	greedy := newPacker(whole, work)
+	best, ok := greedy.startLine()
+	if ok && best.size > enough && o.Effort >= 0 && (o.Capacity == 0 || o.Capacity >= bound) {
 		best, proven = improve(whole, best, bound, o, work)
+	}
+	// Whatever the effort, no plan is worse than the first greedy passes.
+	for work.limit = unlimited; ok && best.size > max(enough, proven) && !greedy.started(); {
+		var next layout
+		if next, ok = greedy.startLine(); next.size < best.size {
+			best = next
+		}
 	}
 	if err := base.FromContext(ctx); err != nil {
 		return Result{}, err
@@ -137,6 +147,7 @@ type budget struct {
 	ctx          context.Context
 	steps, limit int64
 	nextLook     int64
+	canceled     bool
 }
 
 func (b *budget) add(steps int) { b.steps += int64(steps) }
@@ -147,10 +158,7 @@ func (b *budget) left() int64 { return b.limit - b.steps }
 func (b *budget) spent() bool {
 	const stepsPerLook = 1 << 18
 	if b.steps >= b.nextLook {
-		b.nextLook = b.steps + stepsPerLook
-		if b.ctx.Err() != nil {
-			b.limit = 0
-		}
+		b.nextLook, b.canceled = b.steps+stepsPerLook, b.ctx.Err() != nil
 	}
-	return b.steps >= b.limit
+	return b.canceled || b.steps >= b.limit
 }

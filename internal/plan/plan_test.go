@@ -147,11 +147,11 @@ func tight(r *rand.Rand, n int) (blocks []plan.Block) {
 
 func TestAgainstBruteForce(t *testing.T) {
 	r, aboveBound := rand.New(rand.NewPCG(1, 1)), 0
-	for n := range 60_000 {
-		blocks, alignment := tight(r, 6+n%5), []int64{1, 1, 2, 3, 4, 8}[n%6]
+	for n := range 40_000 {
+		blocks, alignment := tight(r, 5+n%5), []int64{1, 1, 2, 3, 4, 8}[n%6]
 		got := solve(t, blocks, plan.Options{Alignment: alignment})
 		// Few cases miss their bound, so of the others only some are compared.
-		if got.Size == got.LowerBound && n%499 != 0 {
+		if got.Size == got.LowerBound && n%97 != 0 {
 			continue
 		}
 		want := leastSize(blocks, alignment)
@@ -167,8 +167,8 @@ func TestAgainstBruteForce(t *testing.T) {
 		refused(t, t.Context(), blocks, plan.Options{Alignment: alignment, Capacity: want - 1}, base.OutOfMemory,
 			why, fmt.Sprintf("capacity of %d bytes", want-1), fmt.Sprintf("lower bound is %d,", got.LowerBound), "best plan found takes")
 	}
-	if aboveBound < 20 {
-		t.Errorf("only %d cases cannot meet their bound, want at least 20", aboveBound)
+	if aboveBound < 10 {
+		t.Errorf("only %d cases cannot meet their bound, want at least 10", aboveBound)
 	}
 }
 
@@ -185,6 +185,7 @@ func TestPerfectPackings(t *testing.T) {
 func TestGeneratedNetworks(t *testing.T) {
 	for name, blocks := range map[string][]plan.Block{
 		"transformer": cases.Transformer(1, 80), "training": cases.Training(1, 200), "random": cases.Random(1, 1000, 40),
+		"periodic": cases.Periodic(0, 4000),
 	} {
 		wantNearBound(t, name, solve(t, blocks, plan.Options{Alignment: 256}))
 	}

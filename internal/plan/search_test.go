@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -27,7 +26,7 @@ func TestSearchSkipsNoPlan(t *testing.T) {
 			}
 		}
 		p := newProblem(blocks, alignment)
-		s := newSearch(p, &budget{ctx: t.Context(), limit: math.MaxInt64})
+		s := newSearch(p, &budget{ctx: t.Context(), limit: unlimited})
 		for range 6 {
 			l, v := s.run(height*alignment, 1e6)
 			if v == impossible {
@@ -43,6 +42,33 @@ func TestSearchSkipsNoPlan(t *testing.T) {
 			if err := cases.Check(blocks, offsets, alignment, l.size); err != nil || l.size > height*alignment {
 				t.Fatalf("%v aligned to %d: got the size %d and %v", blocks, alignment, l.size, err)
 			}
+		}
+	}
+}
+
+// Steps stand in for time here, so that the test does not depend on the machine.
+func TestGreedyIsNearlyLinear(t *testing.T) {
+	for name, generate := range map[string]func(n int) []Block{
+		"long lives": func(n int) []Block { return cases.Random(1, n, int64(n)) },
+		"training":   func(n int) []Block { return cases.Training(1, n/5) },
+		"periodic":   func(n int) []Block { return cases.Periodic(1, n) },
+		"stairs": func(n int) []Block {
+			blocks := cases.Random(1, n, 1)
+			for i := range blocks {
+				blocks[i].Stop += int64(n / 4)
+			}
+			return blocks
+		},
+	} {
+		steps := func(n int) int64 {
+			k := newPacker(newProblem(generate(n), 1), &budget{ctx: t.Context(), limit: unlimited})
+			for !k.started() {
+				k.startLine()
+			}
+			return k.work.steps
+		}
+		if few, many := steps(1000), steps(10_000); many > 15*few {
+			t.Errorf("%s: got %d steps for 1000 blocks and %d for 10000, want at most 15 times as many", name, few, many)
 		}
 	}
 }

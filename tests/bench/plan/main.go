@@ -97,6 +97,7 @@ func generated() (families []family) {
 		add("transformer", func(seed uint64) []plan.Block { return cases.Transformer(seed, n/12) })
 		add("periodic", func(seed uint64) []plan.Block { return cases.Periodic(seed, n) })
 		add("training", func(seed uint64) []plan.Block { return cases.Training(seed, n/5) })
+		add("chain", func(seed uint64) []plan.Block { return cases.Random(seed, n, 3) })
 		add("short lives", func(seed uint64) []plan.Block { return cases.Random(seed, n, 30) })
 		add("long lives", func(seed uint64) []plan.Block { return cases.Random(seed, n, int64(n/2)) })
 		add("cut", func(seed uint64) []plan.Block { return cases.Cut(seed, n, 1<<20) })
