@@ -31,14 +31,15 @@ func (s *Stream) Op(ctx context.Context, name string, args ...any) ([]*Buffer, e
 	if err != nil {
 		return nil, base.Prefix(err, "%s", name)
 	}
-	plan, kernels, err := d.planOp(func(target ops.Device) (*ops.Plan, error) { return ops.Call(target, name, converted) })
+	plan, err := d.takePlan(name, converted)
 	if err != nil {
 		return nil, err
 	}
+	defer plan.release()
 	if s.anchor.freed {
 		return nil, errFreed("stream")
 	}
-	results, err := s.runPlan(ctx, plan, kernels)
+	results, err := s.runPlan(ctx, plan.Plan, plan.kernels)
 	return results, base.Prefix(err, "%s", name)
 }
 
@@ -93,7 +94,7 @@ func (d *device) planOp(build func(ops.Device) (*ops.Plan, error)) (*ops.Plan, [
 	library, _ := d.drv.(driver.BLAS)
 	d.leave()
 	plan, err := build(ops.Device{
-		Card: &d.card.Card, Backend: d.card.backend,
+		Card: &d.card.Card, Backend: d.card.backend, Interpreted: d.card.backend == base.CPU && !d.machine.config.Sanitize,
 		BLAS: func() bool { return library != nil && library.LoadBLAS() == nil },
 	})
 	var kernels []*Kernel

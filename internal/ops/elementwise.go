@@ -127,6 +127,7 @@ const wideFrom = 1 << 14
 func (p *planner) elementwise(y *Array, f *formula) {
 	count, vectors := y.count(), 0
 	switch {
+	case p.Interpreted && count.Max < 1<<30:
 	case count.Max >= 8*p.fill():
 		vectors = 2
 	case count.Max >= wideFrom:

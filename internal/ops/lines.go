@@ -26,6 +26,7 @@ func (l lines) cut(chunk int) lines { return lines{l.outer, l.length.over(chunk)
 type teams struct {
 	block, team, per int
 	strided          bool
+	interpreted      bool
 }
 
 const (
@@ -35,24 +36,47 @@ const (
 	mostPer = 16
 )
 
+// alone returns teams of one thread.
+func (p *planner) alone(strided bool) teams {
+	return teams{block: block, team: 1, strided: strided, interpreted: p.Interpreted}
+}
+
 // teamsFor chooses for count lines of a length, of which side lie side by side.
 func (p *planner) teamsFor(count, length, side int, strided bool) teams {
-	t := teams{block: block, team: 1, strided: strided}
+	const quick = 1 << 18 // elements, which take no longer than a launch
+	t := p.alone(strided)
 	switch {
 	case strided:
-		// Eight neighbours fill the least that memory transfers.
-		for abreast := powerOfTwo(side, 1, 8); count*t.team < p.fill() && 4*t.team < length && t.team*abreast < block; {
+		// Eight neighbours fill the least that memory transfers. Quick work gains more from more groups.
+		abreast := powerOfTwo(side, 1, 8)
+		if p.Interpreted {
+			abreast = powerOfTwo(side, 1, block)
+		} else if count <= quick/max(length, 1) {
+			abreast = min(abreast, 4)
+		}
+		for count*t.team < p.fill() && 4*t.team < length && t.team*abreast < block {
 			t.team *= 2
 		}
+	case p.Interpreted:
+		t.team = powerOfTwo(length, mostPer, mostPer*block) / mostPer
 	case length <= warp:
 		t.team = powerOfTwo(length, 4, warp) / 4
-	case count*block < p.fill():
-		t.team = powerOfTwo(length, 4*warp, 4*block) / 4
-		t.block = t.team
+	case length <= mostPer*warp/2 && count*warp >= p.fill():
+		t.team = max(powerOfTwo(length, mostPer, mostPer*warp)/mostPer, 8)
 	default:
-		t.team = powerOfTwo(length, mostPer*warp, mostPer*block) / mostPer
-		t.block = t.team
+		return p.groupFor(count, length)
 	}
+	return t.holding(length)
+}
+
+// groupFor chooses teams that are whole groups, for count rows of a length.
+func (p *planner) groupFor(count, length int) teams {
+	t, per := p.alone(false), mostPer
+	if count*block < p.fill() || p.Interpreted {
+		per = 4
+	}
+	t.team = powerOfTwo(length, per*warp, per*block) / per
+	t.block = t.team
 	return t.holding(length)
 }
 
@@ -63,7 +87,7 @@ func (t teams) holding(length int) teams {
 }
 
 func (t teams) source(file string, constants ...any) Kernel {
-	return source(file, t.block, append(constants, "TEAM", t.team, "PER", t.per, "STRIDED", t.strided)...)
+	return source(file, t.block, append(constants, "TEAM", t.team, "PER", t.per, "STRIDED", t.strided, "INTERPRETED", t.interpreted)...)
 }
 
 func (t teams) groups(lines Size) Size { return lines.over(t.block / t.team) }
@@ -115,9 +139,10 @@ func (p *planner) reduce(y, x *Array, l lines) {
 	for ; l.length.Max > chunk; l = l.cut(chunk) {
 		partial, size := s, l.count().times(l.cut(chunk).length)
 		partial.y = p.scratch(accumulator(x.Type), size)
-		if s.op == "mean" {
+		switch s.op {
+		case "mean":
 			partial.op = "sum"
-		} else if s.op == "argmax" {
+		case "argmax":
 			partial.found = p.scratch(base.I32, size)
 		}
 		p.reducePass(partial, l, chunk)
@@ -191,9 +216,9 @@ func (p *planner) scan(y, x *Array, l lines) {
 	}
 	parts := l.cut(chunk).length
 	count := l.count().times(parts)
-	t := teams{block: block, team: 1, strided: l.strided()}.holding(chunk)
+	t := p.alone(l.strided()).holding(chunk)
 	if !serial {
-		t = p.teamsFor(count.Max, chunk, 1, false)
+		t = p.groupFor(count.Max, chunk)
 	}
 	p.launch(t.source("cumsum", "T", y.Type, "ACC", acc, "CARRIED", carries != nil), t.groups(count).unlessEmpty(l.length),
 		Written{y}, x, readIfAny(carries), count, l.length, l.inner, parts, fixed(chunk), Aligned{y, x})

@@ -100,7 +100,9 @@ func (p *planner) expand(x *Array, batch []Size, axes []int, size Size) *Array {
 // chooseMatmul is the one place that picks the steps for y = f, which is not empty at its
 // largest. Any size may be smaller, or 0, when a graph runs.
 func (p *planner) chooseMatmul(y *Array, f *factor) {
-	if f.small() {
+	// Lavapipe ends a thread's loops after 65,535 turns, which tiles would need at such a depth.
+	const deep = 1 << 18
+	if f.small() || p.Software && f.k.Max > deep {
 		node := &Node{Operands: []any{f.a, f.b}, Result: y, name: p.name, product: f}
 		if len(p.plan.Steps) == 0 {
 			p.plan.Node = node

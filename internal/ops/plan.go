@@ -15,6 +15,9 @@ import (
 type Device struct {
 	*driver.Card
 	Backend string
+	// Interpreted asks for kernels that suit the cpu back end: large groups, and addresses that
+	// follow a formula. It is not set for the sanitizer, which is to check those of a GPU.
+	Interpreted bool
 	// BLAS reports whether the device runs a Gemm. It may block to load the library.
 	BLAS func() bool
 }
