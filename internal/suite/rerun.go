@@ -66,7 +66,7 @@ func appendEach(words []string, flag string, values []string) []string {
 	return words
 }
 
-var plainWord = regexp.MustCompile(`^[\w./,:=+@-]+$`)
+var plainWord = regexp.MustCompile(`^[\w./,:=+@%-]+$`)
 
 func shellQuote(word string) string {
 	if plainWord.MatchString(word) {

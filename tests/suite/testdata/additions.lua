@@ -1,0 +1,126 @@
+-- Each test's name says its verdict, and after "=>", a part of its message.
+-- luacheck: std +busted, globals assert requires xfail
+local gpu = require "gpu"
+gpu.configure{cpu_devices = 2}
+
+local function buffer(...) return gpu.device():buffer(...) end
+local function f32(values) return buffer("f32", #values, values) end
+local nan, inf = 0 / 0, math.huge
+local wild = gpu.kernel("f32[]", function(y) y[global_id()] = 1 end)
+
+it("pass: configure while nothing is held", function()
+  buffer("f32", 1):free()
+  gpu.configure{cpu_devices = 3}
+  assert.are.equal(3, #gpu.devices())
+end)
+
+describe("close", function()
+  it("pass: across devices and forms", function()
+    local x = buffer("f32", {2, 2}, {0.1, nan, inf, -4})
+    assert.close(x, x:to(gpu.device("cpu")))
+    assert.close(x, {0.1, nan, inf, -4})
+    assert.close({{0.1, nan}, {inf, -4}}, x, {ulp = 0})
+    assert.close(buffer("f16", 1, {0.1}), 0.1)
+    assert.close(buffer("f32", 0), {})
+    assert.close(1, 1 + 1e-6)
+    assert.is_not.close(1, 1.001)
+  end)
+  it("fail: => 2 of 6 elements differ; the worst is at [1, 2]: got 6, want 9", function()
+    assert.close(buffer("f32", {2, 3}, {1, 2, 3, 4, 5, 6}), {1, 2.5, 3, 4, 5, 9})
+  end)
+  it("fail: => allowed 0.25 (tolerance: rtol = 0, atol = 0.25)", function() assert.close(1, 2, {atol = 0.25}) end)
+  it("fail: => the worst is at [2][1]", function() assert.close({{1}, {2}}, {{1}, {3}}) end)
+  it("fail: => NaN is close only to NaN", function() assert.close(f32{nan}, {1}, {atol = 1e30}) end)
+  it("fail: => the shapes differ: got [2], want [3]", function() assert.close(f32{1, 2}, {1, 2, 3}) end)
+  it("fail: => no other keys", function() assert.close({x = 1}, {x = 2}) end)
+  it('fail: => got "2" as argument 2[2], want a number', function() assert.is_not.close({1, 2}, {1, "2"}) end)
+  it("fail: => rtol", function() assert.close(1, 1, {rtl = 1}) end)
+  it("fail: => got atol = -1", function() assert.close(1, 1, {atol = -1}) end)
+  it("fail: => nested more than 32 deep", function()
+    local loop = {}
+    loop[1] = loop
+    assert.close(loop, loop)
+  end)
+  it("fail: => failed_precondition", function()
+    local x = f32{}
+    x:free()
+    assert.close(x, {})
+  end)
+end)
+
+describe("has_error", function()
+  local function refused() gpu.device(9) end
+  it("pass: by kind or text", function()
+    assert.are.equal("invalid_argument", assert.has_error(refused, "invalid_argument").kind)
+    assert.has_error(refused, "an id from 0 to 2")
+    assert.error_matches(refused, "0 to %d")
+  end)
+  it("fail: => got the invalid_argument error", function() assert.has_error(refused, "out_of_memory") end)
+  it("fail: => os.exit(0)", function() assert.has_error(function() os.exit(0) end) end)
+  it("skip: => inside", function() assert.has_error(function() pending("inside") end) end)
+end)
+
+describe("lifetimes", function()
+  local declared, set_up, made, each = f32{1}, nil, nil, nil
+  local counter = coroutine.wrap(function() for i = 1, 9 do coroutine.yield(i) end end)
+  setup(function() set_up = f32{2} end)
+  before_each(function() each = each or f32{3} end)
+  it("pass: make", function()
+    made = f32{counter()}
+    return made
+  end)
+  it("pass: only what a test made is freed", function()
+    assert.are.same({1, 2, 2}, {declared:get(0), set_up:get(0), counter()})
+    assert.has_error(function() made:read() end, "failed_precondition")
+    assert.has_error(function() each:read() end, "failed_precondition")
+    assert.are.equal(8, gpu.device():memory().used)
+  end)
+  it("fail: => index 1 is out of bounds", function() gpu.device():stream():launch(wild, {grid = 1, block = 2}, set_up) end)
+  it("pass: after a fault", function() gpu.device():sync() end)
+end)
+
+describe("requires", function()
+  it("pass: any back end, all features", function() requires("cuda", "CPU", "f64", "i64", "software") end)
+  it("skip: => requires cuda or vulkan, and this is cpu", function() requires("cuda", "vulkan") end)
+  it("skip: => requires cooperative_matrix", function() requires("f64", "cooperative_matrix") end)
+  it("skip: => requires a gpu device", function() pcall(requires, "gpu") end)
+  it("fail: => subgroups", function() requires("subgrups") end)
+  describe("for a block", function()
+    requires("gpu")
+    setup(error)
+    it("skip: => requires a gpu", error)
+    describe("inside", function() it("skip: => requires a gpu", error) end)
+    error("the rest of the body needs the device")
+  end)
+  describe("in setup", function()
+    setup(function() requires("cuda") end)
+    it("skip: => requires cuda", error)
+  end)
+  describe("in before_each", function()
+    before_each(function() requires("cuda") end)
+    it("skip: => requires cuda", error)
+  end)
+end)
+
+describe("expected failures", function()
+  it("xfail: => a known bug", function()
+    xfail("a known bug")
+    assert.is_true(false)
+  end)
+  it("fail: => it passed, but is marked as an expected failure: mended", function() xfail("mended") end)
+  describe("for a block", function()
+    xfail("all of them")
+    it("xfail: => out of bounds", function() gpu.device():launch(wild, 2, f32{0}) end)
+    it("fail: => os.exit", function() os.exit(1) end)
+  end)
+end)
+
+describe("mistakes", function()
+  it("fail: => it belongs at the top of a file or in a describe", function() it("nested", error) end)
+  it("fail: => it asserts nothing", function() assert.is_not(true) end)
+  it("fail: => stack overflow", function()
+    local function deeper() return 1 + deeper() end
+    deeper()
+  end)
+  it("fail: => at [1][\"a\"]: got 0.30000000000000004, want 0.3", function() assert.are.same({{a = 0.3}}, {{a = 0.1 + 0.2}}) end)
+end)

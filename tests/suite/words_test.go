@@ -1,0 +1,161 @@
+package suite
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gorun-gpu/gorun/internal/testenv"
+)
+
+func TestBustedsWords(t *testing.T) {
+	p := parallel(t, files{"words_spec.lua": testdata(t, "words.lua")})
+	p.selfDescribed(p.report(1, "test"), 152)
+}
+
+func TestVerdictsAreBusteds(t *testing.T) {
+	busted := testenv.Tool(t, "busted", "install Debian's lua-busted")
+	p := parallel(t, files{"words_spec.lua": testdata(t, "words.lua")})
+	for _, flags := range [][]string{
+		nil, {"--tags=slow"}, {"--tags=gpu,outer", "--exclude-tags=slower"}, {"--filter=^tagged.*p"},
+	} {
+		cmd := exec.Command(busted, append(flags, "--output=json", "words_spec.lua")...)
+		cmd.Dir = p.dir
+		out, _ := cmd.Output() // some tests fail
+		var theirs map[string]json.RawMessage
+		p.check(json.Unmarshal(out, &theirs))
+		var want []string
+		for key, status := range map[string]string{"successes": "pass", "failures": "fail", "errors": "fail", "pendings": "skip"} {
+			var tests []struct{ Name string }
+			_ = json.Unmarshal(theirs[key], &tests) // an empty list may come as {}
+			for _, test := range tests {
+				want = append(want, test.Name+": "+status)
+			}
+		}
+		got := p.report(min(cmd.ProcessState.ExitCode(), 1), append([]string{"test"}, flags...)...).verdicts()
+		p.expect(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
+	}
+}
+
+func TestAddedWords(t *testing.T) {
+	p := parallel(t, files{"additions_spec.lua": testdata(t, "additions.lua")})
+	p.selfDescribed(p.report(1, "test"), 38)
+}
+
+func TestFailuresOutsideTests(t *testing.T) {
+	p := parallel(t, files{
+		"a_syntax_spec.lua": passing("unseen") + "local = 1",
+		"b_exit_spec.lua":   passing("unseen") + "os.exit(0)",
+		"c_hooks_test.lua": `
+			describe("body", function() it("unseen", print) error("no") end)
+			describe("up", function() setup(error) teardown(function() print("torn down") end) it("unseen", print) end)
+			describe("down", function() teardown(error) it("runs", function() end) end)
+			describe("before", function() before_each(error) it("each", function() print("unseen") end) end)
+			describe("after", function() after_each(error) it("each", function() end) end)
+			local function nest() describe("d", nest) end
+			nest()`,
+		"d/ok_spec.lua":       `it(require "beside", function() end)`,
+		"d/beside.lua":        `return "found"`,
+		".hidden/no_spec.lua": "error()",
+	})
+	r := p.report(1, "test")
+	p.expect(r.verdicts(), "(top level): fail", "(top level): fail", "body (describe): fail", "up (setup): fail",
+		"down runs: pass", "down (teardown): fail", "before each: fail", "after each: fail",
+		strings.Repeat("d ", 100)+"(describe): fail", "found: pass")
+	p.contains(r.Tests[0].Message, "a_syntax_spec.lua:2")
+	p.contains(r.Tests[1].Message, "os.exit(0)")
+	p.contains(r.Tests[4].Output, "torn down")
+	p.contains(r.Tests[8].Message, "more than 100 deep")
+}
+
+func TestListRepeatAndShuffle(t *testing.T) {
+	p := parallel(t, files{"a_spec.lua": `setup(function() io.open("ran", "w"):close() end)` + "\n" + passing(strings.Split("abcdefgh", "")...)})
+	p.expect([]string{p.gorun(0, "test", "--list", "--filter", "[ab]")}, "a_spec.lua:2: a\na_spec.lua:3: b\n")
+	if p.exists("ran") {
+		t.Error("--list ran a hook")
+	}
+	inOrder := p.report(0, "test").verdicts()
+	twice := p.report(0, "test", "--repeat", "2")
+	p.expect(twice.verdicts(), slices.Concat(inOrder, inOrder)...)
+	if twice.Tests[0].Round != 1 || twice.Tests[8].Round != 2 {
+		t.Errorf("the rounds are not numbered: %+v", twice.Tests)
+	}
+
+	random := p.report(0, "test", "--shuffle")
+	p.expect(p.report(0, "test", "--shuffle", "--seed", fmt.Sprint(random.Seed)).verdicts(), random.verdicts()...)
+	seeded := p.report(0, "test", "--shuffle=7").verdicts()
+	if slices.Equal(seeded, inOrder) {
+		t.Error("--shuffle kept the order")
+	}
+	p.expect(slices.Sorted(slices.Values(seeded)), inOrder...)
+}
+
+func TestGoldens(t *testing.T) {
+	p := parallel(t, files{"s/a_spec.lua": `
+		local dev = require("gpu").device()
+		for _, dtype in ipairs{"f32", "bf16"} do
+			it(dtype, function() assert.golden(dev:buffer(dtype, {1, 2}, {1, tonumber(os.getenv("V") or 2)}), "g/" .. dtype .. ".npy") end)
+		end`})
+	const golden = "s/g/f32.npy"
+	p.contains(p.gorun(1, "test"), golden+" is missing", "--update")
+	p.contains(p.gorun(0, "test", "--update"), "wrote "+golden)
+	p.gorun(0, "test")
+	saved := p.read(golden)
+
+	p.contains(p.with("V=3").gorun(1, "test"), golden+": 1 of 2 elements differ; the worst is at [0, 1]: got 3, want 2")
+	p.with("V=2.000001").gorun(0, "test", "--update")
+	p.expect([]string{p.read(golden)}, saved)
+
+	cut := saved[:len(saved)-1]
+	p.write(golden, cut)
+	p.contains(p.gorun(1, "test"), "cannot read the golden "+golden)
+	p.expect([]string{p.read(golden)}, cut)
+	p.with("V=3").gorun(0, "test", "--update")
+	p.with("V=3").gorun(0, "test")
+}
+
+func TestUsage(t *testing.T) {
+	p := parallel(t, files{"a_spec.lua": passing("a"), "empty/x.lua": "", "bad/b_spec.lua": passing("b"), "bad/gorun.toml": "bakend = 1"})
+	for _, c := range []struct {
+		code       int
+		args, want string
+	}{
+		{1, "test empty", "no test found"},
+		{1, "test a_spec.lua --filter nothing", "no test found"},
+		{1, "bench", "_bench.lua"},
+		{2, "test missing", "cannot read missing"},
+		{2, "test", "1 passed, 1 failed"},
+		{2, "test bad", "bakend"},
+		{2, "test --backend cpu,vulcan", "vulkan"},
+		{2, "test --backend cpu,all", "stand alone"},
+		{2, "test --shard 0/2", "I/N"},
+		{2, "test --shard auto", "SLURM_ARRAY_TASK_ID"},
+		{2, "test --jobs 0", "from 1"},
+		{2, "test --updat", "--update"},
+		{2, "test --json a_spec.lua", "looks like a script"},
+		{2, "test --json x --junit ./x", "two files"},
+		{2, "test --junit a_spec.lua/x", "cannot write"},
+		{2, "bench --threshold 0.1", "write 10% or 0.1%"},
+		{2, "merge", "got none"},
+		{3, "test a_spec.lua --require-gpu", "GPU"},
+		{0, "--backend cpu test -- a_spec.lua ./a_spec.lua", "1 passed"},
+	} {
+		p.contains(p.gorun(c.code, strings.Fields(c.args)...), c.want)
+	}
+}
+
+func TestBackendsThatAreMissing(t *testing.T) {
+	p := parallel(t, files{"a_spec.lua": passing("a")})
+	p = p.with("CUDA_VISIBLE_DEVICES=", "VK_ICD_FILENAMES="+p.path("none.json"), "VK_DRIVER_FILES="+p.path("none.json"))
+	if r := p.report(0, "test", "--backend", "all"); len(r.Tests) != 1 || r.Tests[0].Backend != "cpu" {
+		t.Errorf("got %+v, want one test, on cpu", r.Tests)
+	}
+	for _, flags := range []string{"--backend cuda", "--backend cpu,vulkan", "--backend all --require-gpu"} {
+		if r := p.report(3, strings.Fields("test "+flags)...); r.Verdict != "fail" {
+			t.Errorf("%s: got the verdict %s", flags, r.Verdict)
+		}
+	}
+}
