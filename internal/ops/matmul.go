@@ -100,9 +100,10 @@ func (p *planner) expand(x *Array, batch []Size, axes []int, size Size) *Array {
 // chooseMatmul is the one place that picks the steps for y = f, which is not empty at its
 // largest. Any size may be smaller, or 0, when a graph runs.
 func (p *planner) chooseMatmul(y *Array, f *factor) {
-	// Lavapipe ends a thread's loops after 65,535 turns, which tiles would need at such a depth.
-	const deep = 1 << 18
-	if f.small() || p.Software && f.k.Max > deep {
+	// At such a depth a lone tile is slow and gathers rounding errors, and lavapipe, which ends
+	// a thread's loops after 65,535 turns, would cut any tile short.
+	const deep, oneTile = 1 << 18, 32 * 32
+	if f.small() || f.k.Max > deep && (p.Software || f.m.Max*f.n.Max <= oneTile) {
 		node := &Node{Operands: []any{f.a, f.b}, Result: y, name: p.name, product: f}
 		if len(p.plan.Steps) == 0 {
 			p.plan.Node = node
