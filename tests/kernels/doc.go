@@ -2,7 +2,9 @@
 //
 // A seed gives a tree. The tree is printed as Lua text, which each back end
 // compiles and runs, and an evaluator runs the tree itself by the rules of
-// docs/kernels.md. The evaluator shares no code with the compiler.
+// docs/kernels.md. The evaluator shares no code with the compiler. The cpu back
+// end checks every access, so only the others show a bounds check that the
+// optimizer should have kept.
 //
 //	go test ./tests/kernels                         a quick run
 //	go test ./tests/kernels -kernels 2000 -seed 1   so many on every target

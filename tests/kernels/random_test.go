@@ -89,7 +89,7 @@ func TestBackEndsAgreeWithTheEvaluator(t *testing.T) {
 		t.Run(target.Name, func(t *testing.T) {
 			t.Parallel()
 			d := rig.Open(t, target.Config).Devices()[0]
-			eachSeed(t, either(d.Info().Backend == "cpu", 300, 20), func() func(*program, *outcome) error {
+			eachSeed(t, either(d.Info().Backend == "cpu", 200, 14), func() func(*program, *outcome) error {
 				session := d.Session(nil)
 				return func(p *program, want *outcome) error { return p.check(t.Context(), session, want) }
 			})

@@ -36,12 +36,14 @@ func try[T any](s *shrinker, place *T, smaller T) bool {
 	return false
 }
 
+// block drops whole statements first, which makes each later try cheaper.
 func (s *shrinker) block(body *[]*stmt) {
 	for i := len(*body) - 1; i >= 0; i-- {
-		st := (*body)[i]
-		if !st.needed && try(s, body, without(*body, i)) {
-			continue
+		if !(*body)[i].needed {
+			try(s, body, without(*body, i))
 		}
+	}
+	for _, st := range slices.Backward(*body) {
 		if st.h != nil {
 			s.block(&st.h.body)
 		}
