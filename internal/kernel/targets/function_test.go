@@ -49,10 +49,6 @@ func (f function) binary() bool {
 	return f.op == kernel.Div || f.op == kernel.Pow || f.op == kernel.Atan2
 }
 
-func (f function) looseInGo() bool {
-	return f.op == kernel.Log10 || f.op >= kernel.Sin && f.op <= kernel.Tan
-}
-
 func precisePow(x, y wide) wide {
 	size := wideOf(math.Abs(x.near()))
 	power := y.mul(size.log())
@@ -180,20 +176,13 @@ func (f function) trial(t kernel.Type) trial {
 		allowed, worst, where := f.ulp, 0.0, []*kernel.Expr(nil)
 		if r.backend != "vulkan" && (f.op == kernel.Div || f.op == kernel.Sqrt) {
 			allowed = 0.5
-		} else if r.backend == "cpu" && f.op == kernel.Pow && t == kernel.F64 {
-			allowed = 2048 // its error grows with the exponent
 		}
 		for i, bits := range tb.run(r, xs, ys)[0] {
 			x, y, got, want := kernel.ConstBits(t, xs[i]), kernel.ConstBits(t, ys[i]), kernel.ConstBits(t, bits), references()[i]
 			if r.flushes() && (subnormal(x) || f.binary() && subnormal(y) || subnormal(kernel.ConstFloat(t, want.near))) {
 				continue
 			}
-			miss := want.miss(t, got.Float())
-			if r.backend == "cpu" && t == kernel.F64 && f.looseInGo() {
-				// That back end may be as far off as package math is.
-				miss = min(miss, max(0, reference{near: f.ordinary(x.Float(), y.Float())}.miss(t, got.Float())-2))
-			}
-			if miss > worst {
+			if miss := want.miss(t, got.Float()); miss > worst {
 				worst, where = miss, []*kernel.Expr{x, y, got, kernel.ConstFloat(t, want.near)}
 			}
 		}

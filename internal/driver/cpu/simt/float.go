@@ -20,11 +20,19 @@ var functions = map[kernel.Op]func(float64) float64{
 	kernel.RoundBF16: func(x float64) float64 { return float64(base.BF16Value(base.BF16Bits(x))) },
 }
 
+// longFunctions take the place of some of those for an F64.
+var longFunctions = map[kernel.Op]func(float64) float64{
+	kernel.Log10: longLog10, kernel.Sin: longSin, kernel.Cos: longCos, kernel.Tan: longTan,
+}
+
 func floatStep[T float](o operation) step {
+	single := unsafe.Sizeof(T(0)) == 4
+	if f := longFunctions[o.op]; f != nil && !single {
+		return unaryStep(o, f, nil)
+	}
 	if f := functions[o.op]; f != nil {
 		return unaryStep(o, func(a T) T { return T(f(float64(a))) }, nil)
 	}
-	single := unsafe.Sizeof(T(0)) == 4
 	switch o.op {
 	case kernel.Abs:
 		if single {
@@ -40,6 +48,9 @@ func floatStep[T float](o operation) step {
 	case kernel.Sqrt:
 		return unaryStep(o, sqrt[T], sqrtLanes[T])
 	case kernel.Pow:
+		if !single {
+			return binaryStep(o, longPow, nil)
+		}
 		return binaryStep(o, func(a, b T) T { return T(pow(float64(a), float64(b))) }, nil)
 	case kernel.Atan2:
 		return binaryStep(o, func(a, b T) T { return T(atan2(float64(a), float64(b))) }, nil)

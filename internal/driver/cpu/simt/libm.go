@@ -56,13 +56,13 @@ func acos(x float64) float64 { return 2 * math.Atan2(math.Sqrt(1-x), math.Sqrt(1
 // atan2 has y's sign even where y/x underflows.
 func atan2(y, x float64) float64 { return math.Copysign(math.Atan2(y, x), y) }
 
-// pow goes through the logarithm for a large exponent, with which the error of
-// math.Pow's repeated squaring grows, and for a root of a subnormal.
+// pow is for an F32. It goes through the logarithm for a large exponent, with which
+// the error of math.Pow's repeated squaring grows.
 func pow(x, y float64) float64 {
 	size, whole := math.Abs(x), y == math.Trunc(y)
 	special := size == 0 || size == 1 || math.IsInf(x, 0) || math.IsInf(y, 0) || x < 0 && !whole
 	switch {
-	case special || math.Abs(y) <= 2048 && (whole || size >= 0x1p-1022):
+	case special || math.Abs(y) <= 2048:
 		return math.Pow(x, y)
 	case x < 0 && math.Mod(y, 2) != 0:
 		return -exp(y * log(size))
