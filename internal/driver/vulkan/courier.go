@@ -5,6 +5,8 @@ package vulkan
 import (
 	"sync"
 
+	vk "github.com/vulkan-go/vulkan"
+
 	"github.com/gorun-gpu/gorun/internal/base"
 )
 
@@ -74,8 +76,29 @@ func (d *device) deliver() {
 // uses, so it first waits until the courier has let go of that.
 func (d *device) settle(err error) error {
 	if err != nil && base.KindOf(err) == base.DeviceLost {
-		d.courier.working.Lock()
-		defer d.courier.working.Unlock()
+		d.courier.pass()
 	}
 	return err
+}
+
+// pass waits for the submit that is in the driver's hands, if one is.
+func (c *courier) pass() {
+	c.working.Lock()
+	defer c.working.Unlock()
+}
+
+// beforeFree lets the queues of a lost device run dry. A card counts as lost
+// after a failed submit, or another device's loss, and earlier work then still
+// runs. On a device that is truly lost the driver returns in finite time.
+func (d *device) beforeFree() {
+	if d.settle(d.Err()) == nil {
+		return
+	}
+	d.drained.Do(func() {
+		for _, q := range d.queues {
+			q.submitting.Lock()
+			vk.QueueWaitIdle(cast[vk.Queue](q.handle))
+			q.submitting.Unlock()
+		}
+	})
 }

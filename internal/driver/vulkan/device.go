@@ -40,6 +40,7 @@ type device struct {
 	pollers     atomic.Int32 // goroutines that are polling a semaphore
 
 	courier courier
+	drained sync.Once // see beforeFree
 
 	placing sync.Mutex // guards each queue's streams
 	queues  []*queue

@@ -201,6 +201,7 @@ func (m *memory) Bytes() []byte { return m.bytes }
 
 // Free also takes memory that is half made.
 func (m *memory) Free() {
+	m.device.beforeFree()
 	vk.DestroyBuffer(m.device.handle, m.buffer, nil)
 	vk.FreeMemory(m.device.handle, m.handle, nil)
 	m.device.card.allocated.Add(-m.charged)

@@ -82,4 +82,7 @@ func (d *device) layOut(m *driver.Module) *program {
 // Limits returns zeros: Vulkan tells neither.
 func (p *program) Limits() (threads, shared int) { return 0, 0 }
 
-func (p *program) Free() { C.gvk_free_program(p.device.table, p.c) }
+func (p *program) Free() {
+	p.device.beforeFree()
+	C.gvk_free_program(p.device.table, p.c)
+}

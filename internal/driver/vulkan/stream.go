@@ -263,7 +263,10 @@ func (s *stream) Abort() { _ = s.device.settle(s.device.Err()) }
 
 func (s *stream) Close() {
 	last := s.signalled.Load()
-	_ = s.device.settle(s.device.Err())
+	// The device may finish the last batch before its submit has returned, and
+	// nothing that a submit names may be destroyed until then.
+	s.device.courier.pass()
+	s.device.beforeFree()
 	s.handedOver.Store(last)
 	s.retire(last)
 	if s.next.batch != nil {

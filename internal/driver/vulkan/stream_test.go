@@ -3,7 +3,10 @@
 package vulkan
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -353,6 +356,40 @@ func TestLossIsStickyAndFreeingWorks(t *testing.T) {
 				wantKind(t, call, err, base.DeviceLost)
 			}
 		})
+	}
+}
+
+// A submit that fails loses the card, while earlier work goes on running.
+func TestFreeingAfterALossWaitsForWhatStillRuns(t *testing.T) {
+	r := newRig(t, setup{})
+	d := r.device.(*device)
+	t.Cleanup(func() { d.card.lost.Store(nil) })
+	slow, _ := r.spin()
+	from, to := r.filled(1, 7), r.alloc(4, driver.Host)
+	clear(to.Memory.Bytes())
+	used, err := r.device.Alloc(4, driver.Default)
+	r.must(err)
+	between := driver.Range{Memory: used, Size: 4}
+	r.submit(slow, after(copyTo(between, from)), after(copyTo(to, between)))
+	r.signal()
+	wantKind(t, "the loss", d.lose(errors.New("no memory for a submit")), base.DeviceLost)
+	if used.Free(); !slices.Equal(to.Memory.Bytes(), words(7)) {
+		t.Error("Free returned before the work that uses the memory had run")
+	}
+}
+
+// The device may finish a batch before its vkQueueSubmit returns to the courier.
+func TestCloseWaitsForTheCourier(t *testing.T) {
+	r := newRig(t, setup{})
+	l, working := r.openLane(0), &r.device.(*device).courier.working
+	var returned atomic.Bool
+	working.Lock()
+	time.AfterFunc(20*time.Millisecond, func() {
+		returned.Store(true)
+		working.Unlock()
+	})
+	if l.stream.Close(); !returned.Load() {
+		t.Error("Close returned while a submit was in the driver's hands")
 	}
 }
 
