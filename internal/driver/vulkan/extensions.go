@@ -42,6 +42,7 @@ const (
 	extMaintenance4   = "VK_KHR_maintenance4"
 	extMemoryBudget   = "VK_EXT_memory_budget"
 	extMemoryFD       = "VK_KHR_external_memory_fd"
+	extMemoryModel    = "VK_KHR_vulkan_memory_model"
 	extNVCores        = "VK_NV_shader_sm_builtins"
 	extPushDescriptor = "VK_KHR_push_descriptor"
 	extSPIRV14        = "VK_KHR_spirv_1_4"
@@ -84,7 +85,7 @@ var extensions = []extension{
 	{name: "VK_KHR_timeline_semaphore", core: vulkan12, sType: 1000207000, in12: 37, features: features{{"timelineSemaphore", nil}}},
 	{name: "VK_KHR_buffer_device_address", core: vulkan12, sType: 1000257000, in12: 38, spirv: names{"SPV_KHR_physical_storage_buffer"},
 		features: features{{"bufferDeviceAddress", caps{5347}}}},
-	{name: "VK_KHR_vulkan_memory_model", core: vulkan12, sType: 1000211000, in12: 41, spirv: names{"SPV_KHR_vulkan_memory_model"},
+	{name: extMemoryModel, core: vulkan12, sType: 1000211000, in12: 41, spirv: names{"SPV_KHR_vulkan_memory_model"},
 		features: features{{"vulkanMemoryModel", caps{5345}}, {"vulkanMemoryModelDeviceScope", caps{5346}}, {"vulkanMemoryModelAvailabilityVisibilityChains", nil}}},
 	{core: vulkan12, in12: 46, features: features{{"subgroupBroadcastDynamicId", nil}}},
 

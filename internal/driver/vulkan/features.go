@@ -59,9 +59,19 @@ func readAbilities(handle C.VkPhysicalDevice, version uint32, software bool) (*a
 		supported[0][0] = vk.False
 	}
 	for i, members := range a.linkFeatures(&a.enabled) {
+		withholdFeatures(a.present[i], supported[i])
 		a.enable(a.present[i], supported[i], members)
 	}
 	return a, nil
+}
+
+// withholdFeatures leaves the Vulkan memory model off where it lacks the device
+// scope: turned on, it would forbid that scope to every shader's atomics.
+func withholdFeatures(e *extension, supported []uint32) {
+	const deviceScope = 1
+	if e.name == extMemoryModel && supported[deviceScope] == vk.False {
+		clear(supported[:len(e.features)])
+	}
 }
 
 func listExtensions(handle C.VkPhysicalDevice) (map[string]bool, error) {
@@ -137,7 +147,16 @@ func (a *abilities) spirvVersion() int {
 // vote, arithmetic, ballot, shuffle, relative shuffle, clustered, quad, partitioned.
 var subgroupCaps = caps{61, 62, 63, 64, 65, 66, 67, 68, 5297}
 
-const capSubgroupArithmetic = 63
+const (
+	capSubgroupArithmetic       = 63
+	capSignedZeroInfNanPreserve = 4466
+)
+
+// keepsSpecials says whether a module may ask to keep NaN, infinities and -0 in
+// both the widths that Lua kernels compute in. Vulkan grants each width apart.
+func (a *abilities) keepsSpecials(in32, in64 bool) bool {
+	return in32 && (in64 || !a.has["shaderFloat64"])
+}
 
 // capabilities returns those of the extensions, and those that properties grant.
 func (a *abilities) capabilities(subgroups *C.VkPhysicalDeviceSubgroupProperties, f *C.VkPhysicalDeviceFloatControlsProperties) []uint32 {
@@ -150,13 +169,15 @@ func (a *abilities) capabilities(subgroups *C.VkPhysicalDeviceSubgroupProperties
 	for capability, widths := range map[uint32]C.uint32_t{
 		4464: f.shaderDenormPreserveFloat16 | f.shaderDenormPreserveFloat32 | f.shaderDenormPreserveFloat64,
 		4465: f.shaderDenormFlushToZeroFloat16 | f.shaderDenormFlushToZeroFloat32 | f.shaderDenormFlushToZeroFloat64,
-		4466: f.shaderSignedZeroInfNanPreserveFloat16 | f.shaderSignedZeroInfNanPreserveFloat32 | f.shaderSignedZeroInfNanPreserveFloat64,
 		4467: f.shaderRoundingModeRTEFloat16 | f.shaderRoundingModeRTEFloat32 | f.shaderRoundingModeRTEFloat64,
 		4468: f.shaderRoundingModeRTZFloat16 | f.shaderRoundingModeRTZFloat32 | f.shaderRoundingModeRTZFloat64,
 	} {
 		if widths != 0 {
 			all = append(all, capability)
 		}
+	}
+	if a.keepsSpecials(f.shaderSignedZeroInfNanPreserveFloat32 != 0, f.shaderSignedZeroInfNanPreserveFloat64 != 0) {
+		all = append(all, capSignedZeroInfNanPreserve)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
