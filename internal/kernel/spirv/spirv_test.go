@@ -112,6 +112,24 @@ func TestBarriersOrderBuffersWhereNeeded(t *testing.T) {
 	}
 }
 
+func TestSubgroupThatWorksAloneAsksToReconverge(t *testing.T) {
+	const extension = "SPV_KHR_subgroup_uniform_control_flow"
+	for _, c := range []struct {
+		call, offered string
+		lanes         int
+		want          bool
+	}{
+		{"group_scan", extension, 32, true}, {"group_sum", extension, 4, true}, {"group_sum", extension, 32, false}, {"group_scan", "", 32, false},
+	} {
+		target := bare
+		target.Features, target.SubgroupSize, target.Extensions = map[string]bool{driver.FeatureSubgroups: true}, c.lanes, []string{c.offered}
+		text := spirv.Disassemble(emit(t, compile(t, "f32[]", "function(y) y[0] = "+c.call+"(y[local_id()]) end"), target).Code)
+		if strings.Contains(text, extension) != c.want || strings.Contains(text, "SubgroupUniformControlFlowKHR") != c.want {
+			t.Errorf("%+v: got\n%.600s", c, text)
+		}
+	}
+}
+
 func FuzzDisassemble(f *testing.F) {
 	code := emit(f, compile(f, "f32[]", "function(y) y[0] = math.log(y[1]) end"), bare).Code
 	for _, n := range []int{0, 19, 26, len(code)} {

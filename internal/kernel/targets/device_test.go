@@ -93,7 +93,7 @@ func (d *device) module(k *kernel.Kernel) (*driver.Module, kernel.Layout, error)
 		m.Format, m.Code, m.Entry, m.Overlaps = driver.PTX, []byte(out.Text), out.Entry, out.Overlaps
 	case "vulkan":
 		out, err := spirv.Emit(k, spirv.Target{
-			Version: c.Version, Features: c.Features, Capabilities: c.Capabilities,
+			Version: c.Version, Features: c.Features, Capabilities: c.Capabilities, Extensions: c.Extensions,
 			SubgroupSize: c.Limits.SubgroupSize, PushBytes: c.Limits.ArgBytes,
 		})
 		if err != nil {
