@@ -176,8 +176,14 @@ func (d *device) drain() {
 		if d.card.lost.Load() != nil || q.flush(q.seq) != nil {
 			continue
 		}
-		for done, err := q.completed, error(nil); done < q.seq && err == nil; {
-			done, err = q.drv.Wait(q.seq, time.Second)
+		// An error may be about one command, and those after it still run. Only a
+		// second with no progress between them ends the wait.
+		for done, failed := q.completed, false; done < q.seq; {
+			now, err := q.drv.Wait(q.seq, time.Second)
+			if err != nil && failed && now <= done {
+				break
+			}
+			done, failed = max(done, now), err != nil
 		}
 	}
 }

@@ -115,7 +115,7 @@ func (b *Buffer) WriteBytes(ctx context.Context, offset int, data []byte) error 
 	if err != nil || r.Size == 0 {
 		return err
 	}
-	q, err := b.dev.writerOf(r)
+	q, err := b.writerOf(r)
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (b *Buffer) Fill(ctx context.Context, value any) error {
 	if err := putNumber(element, b.dtype, value); err != nil || b.count == 0 {
 		return base.Prefix(err, "fill %s", b.describe())
 	}
-	q, err := b.dev.writerOf(b.region)
+	q, err := b.writerOf(b.region)
 	if err != nil {
 		return err
 	}

@@ -26,8 +26,10 @@ const (
 
 // writerOf picks the queue for the host's write to r: the one that is working on
 // it, which saves a wait between streams, or else the implicit one.
-func (d *Device) writerOf(r region) (*queue, error) {
-	a := r.access(true)
+func (b *Buffer) writerOf(r region) (*queue, error) {
+	// Making the implicit stream sweeps, and this may be the buffer's last use.
+	defer goruntime.KeepAlive(b)
+	d, a := b.dev, r.access(true)
 	if u := a.blocker(); u != nil && u.q.dev == d.core && !u.q.closed {
 		return u.q, nil
 	}
