@@ -25,7 +25,7 @@ func (x pair) plus(y pair) pair {
 }
 
 func (x pair) times(y pair) pair {
-	product := float64(x.high * y.high) //nolint:unconvert // it keeps the product from being fused into a sum
+	product := float64(x.high * y.high) // the conversion keeps it from being fused into a sum
 	return pair{product, math.FMA(x.high, y.high, -product) + (x.high*y.low + x.low*y.high)}
 }
 
