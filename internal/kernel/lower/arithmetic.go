@@ -167,6 +167,9 @@ func (b *builder) convert(t kernel.Type, x *Value) *Value {
 	switch {
 	case from == t, !from.IsFloat() && !t.IsFloat() && from.Is64() == t.Is64():
 		return b.as(t, x)
+	case from == kernel.I32 && !t.IsFloat() && !b.Strict:
+		// Mesa 22.3 miscompiles a comparison between a constant and OpSConvert's result.
+		return b.op(JoinWords, t, x, b.sar(x, 31))
 	case !from.IsFloat() || t.IsFloat(), b.Strict && from == kernel.F32 && !t.Is64():
 		return b.cast(t, x)
 	case b.Strict:
