@@ -67,7 +67,7 @@ func newSuiteFlags(f *flags, command string) *suiteFlags {
 	s := &suiteFlags{flags: f}
 	o := &s.options
 	o.Shard, o.Version, o.Rerun.Words = results.Shard{Index: 1, Count: 1}, version(), []string{programName(), command}
-	s.reportFiles.define(f.set)
+	s.define(f.set)
 	f.set.BoolVar(&o.Job.List, "list", false, "")
 	f.set.Func("jobs", "", wholeNumber(&o.Jobs))
 	f.set.Func("shard", "", func(text string) (err error) {

@@ -4,10 +4,10 @@ import "github.com/gorun-gpu/gorun/internal/suite/worker"
 
 func init() { commands[worker.Command] = workerCommand }
 
-// workerCommand is the process that test and bench start for each file.
+// workerCommand is the process that test and bench run files in.
 func workerCommand(_ *flags, args []string) error {
-	if len(args) != 1 {
+	if len(args) > 0 {
 		return usagef("%s is started only by gorun test and gorun bench", worker.Command)
 	}
-	return worker.Serve(args[0])
+	return worker.Serve()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gorun-gpu/gorun/internal/suite/measure"
 	"github.com/gorun-gpu/gorun/internal/suite/report"
 	"github.com/gorun-gpu/gorun/internal/suite/spec"
+	"github.com/gorun-gpu/gorun/internal/suite/worker"
 )
 
 // Options say what to run.
@@ -129,7 +130,7 @@ func (r *run) targets(ctx context.Context, files int) ([]*target, error) {
 		return nil, err
 	case r.Job.List:
 		return targets[len(targets)-1:], nil
-	case len(targets) == 1 && files == 1:
+	case len(targets) == 1 && (files == 1 || targets[0].backend == base.CPU && !needsGPU):
 		return targets, nil
 	}
 	probe(ctx, targets, r.Job)
@@ -158,8 +159,10 @@ func (r *run) each(ctx context.Context, units []*unit, workers int) {
 	var wg sync.WaitGroup
 	for range min(workers, len(units)) {
 		wg.Go(func() {
+			var slot worker.Slot
+			defer slot.Close()
 			for u := range queue {
-				u.run(ctx)
+				u.run(ctx, &slot)
 			}
 		})
 	}

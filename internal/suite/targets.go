@@ -86,7 +86,7 @@ func probe(ctx context.Context, targets []*target, job spec.Job) {
 	for _, t := range targets {
 		wg.Go(func() {
 			job := spec.Job{Config: job.Config, Overrides: t.overrides, Timeout: job.Timeout}
-			end, err := worker.Run(ctx, "", job, func(worker.Event, string) {})
+			end, err := new(worker.Slot).Run(ctx, "", job, func(worker.Event, string) {})
 			if err != nil {
 				t.err = base.Errorf(base.Unavailable, "looking for a device: %w", err)
 				return

@@ -38,8 +38,8 @@ func (r *run) newUnit(file string, t *target, first bool) *unit {
 	return u
 }
 
-func (u *unit) run(ctx context.Context) {
-	for ctx.Err() == nil && u.runWorker(ctx) {
+func (u *unit) run(ctx context.Context, slot *worker.Slot) {
+	for ctx.Err() == nil && u.runWorker(ctx, slot) {
 		u.job.After = u.step.Position
 	}
 	if rest := report.Text(u.output.Take()); rest != "" {
@@ -51,9 +51,9 @@ func (u *unit) run(ctx context.Context) {
 }
 
 // runWorker reports whether another worker must go on after the last step.
-func (u *unit) runWorker(ctx context.Context) (again bool) {
+func (u *unit) runWorker(ctx context.Context, slot *worker.Slot) (again bool) {
 	u.step, u.open, u.began = nil, false, time.Now()
-	end, err := worker.Run(ctx, u.file, u.job, u.handle)
+	end, err := slot.Run(ctx, u.file, u.job, u.handle)
 	switch {
 	case err == nil && end.Err() != nil:
 		u.suite.noteProblem(end.Err())

@@ -179,8 +179,10 @@ func needsLinux(t testing.TB) {
 // killWorker is Lua that ends its own process at once.
 const killWorker = `os.execute("kill -9 $PPID")`
 
-func (p *project) exists(name string) bool {
-	_, err := os.Stat(p.path(name))
+func (p *project) exists(name string) bool { return isFile(p.path(name)) }
+
+func isFile(path string) bool {
+	_, err := os.Stat(path)
 	return err == nil
 }
 

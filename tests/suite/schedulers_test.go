@@ -124,11 +124,6 @@ func startSlurm(p *project) *project {
 	return p
 }
 
-func isFile(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func freePorts(p *project, count int) (ports []string) {
 	for range count {
 		l, err := net.Listen("tcp", "127.0.0.1:0")

@@ -34,6 +34,8 @@ func BenchmarkSuite(b *testing.B) {
 		binary := func(b *testing.B) string { return gorun.Binary(b) }
 		run("gorun", binary, "test", "spec")
 		run("gorun-one-job", binary, "test", "--jobs", "1", "spec")
-		run("busted", func(b *testing.B) string { return testenv.Tool(b, "busted", "install Debian's lua-busted") }, "--output=plainTerminal", "spec")
+		if tests == 1000 {
+			run("busted", func(b *testing.B) string { return testenv.Tool(b, "busted", "install Debian's lua-busted") }, "--output=plainTerminal", "spec")
+		}
 	}
 }

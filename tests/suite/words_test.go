@@ -1,19 +1,19 @@
 package suite
 
 import (
-	"encoding/json"
 	"fmt"
-	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gorun-gpu/gorun/internal/testenv"
+	"github.com/gorun-gpu/gorun/tests/internal/gorun"
 )
 
 func TestBustedsWords(t *testing.T) {
 	p := parallel(t, files{"words_spec.lua": testdata(t, "words.lua")})
-	p.selfDescribed(p.report(1, "test"), 152)
+	p.selfDescribed(p.report(1, "test"), 151)
 }
 
 func TestVerdictsAreBusteds(t *testing.T) {
@@ -22,27 +22,21 @@ func TestVerdictsAreBusteds(t *testing.T) {
 	for _, flags := range [][]string{
 		nil, {"--tags=slow"}, {"--tags=gpu,outer", "--exclude-tags=slower"}, {"--filter=^tagged.*p"},
 	} {
-		cmd := exec.Command(busted, append(flags, "--output=json", "words_spec.lua")...)
-		cmd.Dir = p.dir
+		cmd := p.command(busted, append(flags, "--output=TAP", "words_spec.lua")...)
 		out, _ := cmd.Output() // some tests fail
-		var theirs map[string]json.RawMessage
-		p.check(json.Unmarshal(out, &theirs))
 		var want []string
-		for key, status := range map[string]string{"successes": "pass", "failures": "fail", "errors": "fail", "pendings": "skip"} {
-			var tests []struct{ Name string }
-			_ = json.Unmarshal(theirs[key], &tests) // an empty list may come as {}
-			for _, test := range tests {
-				want = append(want, test.Name+": "+status)
-			}
+		for _, line := range regexp.MustCompile(`(?m)^(ok|not ok) \d+ - (# SKIP )?(.*)$`).FindAllStringSubmatch(string(out), -1) {
+			status := map[string]string{"ok": "pass", "not ok": "fail", "ok# SKIP ": "skip"}[line[1]+line[2]]
+			want = append(want, line[3]+": "+status)
 		}
 		got := p.report(min(cmd.ProcessState.ExitCode(), 1), append([]string{"test"}, flags...)...).verdicts()
-		p.expect(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))...)
+		p.expect(got, want...)
 	}
 }
 
 func TestAddedWords(t *testing.T) {
 	p := parallel(t, files{"additions_spec.lua": testdata(t, "additions.lua")})
-	p.selfDescribed(p.report(1, "test"), 38)
+	p.selfDescribed(p.report(1, "test"), 39)
 }
 
 func TestFailuresOutsideTests(t *testing.T) {
@@ -115,6 +109,17 @@ func TestGoldens(t *testing.T) {
 	p.expect([]string{p.read(golden)}, cut)
 	p.with("V=3").gorun(0, "test", "--update")
 	p.with("V=3").gorun(0, "test")
+}
+
+func TestFirstBackendWritesTheGolden(t *testing.T) {
+	p := parallel(t, files{"a_spec.lua": `
+		local dev = require("gpu").device()
+		it("differs", function() assert.golden(dev:buffer("i32", 1, {#dev.backend}), "g.npy") end)`})
+	if r := gorun.Run(t, gorun.Command{Args: []string{"devices", "--backend", "vulkan"}}); r.Code != 0 {
+		testenv.Missing(t, "vulkan", r.Stderr)
+	}
+	p.expect(p.report(1, "test", "--backend", "cpu,vulkan", "--update").verdicts(), "differs: pass", "differs: fail")
+	p.gorun(0, "test")
 }
 
 func TestUsage(t *testing.T) {

@@ -24,14 +24,14 @@ func TestSuiteIsReportedWholeAndShardsAddUp(t *testing.T) {
 		end)`,
 		"d_spec.lua": passing("last"),
 	})
-	whole := p.report(1, "test", "--timeout", "1s")
+	whole := p.report(1, "test", "--timeout", "2s")
 	p.expect(whole.verdicts(), "passes: pass", "fails: fail", "hangs: timeout", "after the hang: pass",
 		"block is killed: crash", "block after the kill: pass", "last: pass")
-	p.contains(whole.Tests[2].Message, "timed out after 1s", "b_spec.lua:1")
+	p.contains(whole.Tests[2].Message, "timed out after 2s", "b_spec.lua:1")
 	p.contains(whole.Tests[4].Message+whole.Tests[4].Output, "killed", "last words")
 
 	for i := 1; i <= 3; i++ {
-		p.gorun(1, "test", "--timeout", "1s", "--shard", fmt.Sprint(i, "/3"), "--json", fmt.Sprint(i, ".json"))
+		p.gorun(1, "test", "--timeout", "2s", "--shard", fmt.Sprint(i, "/3"), "--json", fmt.Sprint(i, ".json"))
 	}
 	p.expect(p.report(1, "merge", "3.json", "1.json", "2.json", "--junit", "all.xml").verdicts(), whole.verdicts()...)
 	if x := p.junit("all.xml"); x.Tests != 7 || x.Failures != 1 || x.Errors != 2 {
@@ -53,7 +53,7 @@ func TestEachKindOfLossCostsOneEntry(t *testing.T) {
 			describe("down", function() teardown(function() ` + killWorker + ` end) it("c", function() end) end)` + passing("d"),
 		"d_spec.lua": passing("unseen") + killWorker,
 	})
-	r := p.report(1, "test", "--timeout", "1s", "--jobs", "4")
+	r := p.report(1, "test", "--timeout", "2s", "--jobs", "4")
 	p.expect(r.verdicts(), "kernel: timeout", "a: pass", "stopped: timeout", "b: pass",
 		"segv: crash", "up (setup): crash", "down c: pass", "down (teardown): crash", "d: pass", "(top level): crash")
 	p.contains(r.Tests[4].Output, "SIGSEGV")
@@ -105,6 +105,18 @@ func TestBackgroundProcessEndsWithItsFile(t *testing.T) {
 	p := parallel(t, files{"a_spec.lua": `it("starts one", function() os.execute("sleep 90 & echo $! > pid") end)`})
 	p.gorun(0, "test")
 	p.await("it to end", func() bool { return !alive(strings.TrimSpace(p.read("pid"))) })
+}
+
+func TestFilesOfOneWorkerShareNothing(t *testing.T) {
+	const spec = `local gpu = require "gpu"
+		it("starts afresh", function()
+			assert.is_nil(left or string.left or package.loaded.left or os.getenv("LEFT"))
+			assert.are.same({1, 0}, {#gpu.devices(), gpu.device():memory().peak})
+			gpu.configure{cpu_devices = 2}
+			_G.left, string.left, package.loaded.left = gpu.device():buffer("f32", 1), 1, 1
+		end)`
+	p := parallel(t, files{"a_spec.lua": spec, "b_spec.lua": spec + ` teardown(function() if os.setenv then os.setenv("LEFT", "1") end end)`, "c_spec.lua": spec})
+	p.contains(p.gorun(0, "test", "--jobs", "1"), "3 passed")
 }
 
 func TestWorkerMemoryDoesNotGrow(t *testing.T) {

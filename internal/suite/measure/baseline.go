@@ -83,6 +83,9 @@ func Extendable(file string) (*Baseline, error) {
 // Save puts the measurements among entries into a baseline, and keeps its other
 // records. It leaves a file that it cannot read as it is.
 func Save(file string, entries []report.Entry) error {
+	if !slices.ContainsFunc(entries, func(e report.Entry) bool { return e.Benchmark != nil }) {
+		return nil
+	}
 	b, err := Extendable(file)
 	if err != nil {
 		return err

@@ -49,10 +49,15 @@ type sampler struct {
 // Measure warms the subject up and samples it until the noise is low.
 func Measure(subject Subject) (*report.Measurement, error) {
 	s := &sampler{Subject: subject, calls: 1}
+	// The first call may compile, and does not count.
+	if _, err := s.Time(1); err != nil {
+		return nil, err
+	}
+	tick := s.watch()
 	if err := s.warmUp(); err != nil {
 		return nil, err
 	}
-	before, err := s.nextTick()
+	before, err := s.busyUntil(tick)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +69,7 @@ func Measure(subject Subject) (*report.Measurement, error) {
 		}
 		m.Samples = append(m.Samples, sample)
 	}
-	after, err := s.nextTick()
+	after, err := s.busyUntil(s.watch())
 	if err != nil {
 		return nil, err
 	}
@@ -90,15 +95,11 @@ func (s *sampler) sample() (float64, error) {
 	return seconds / float64(s.calls), err
 }
 
-// warmUp finds how many calls make a sample. The first call, which compiles, does
-// not count.
+// warmUp finds how many calls make a sample.
 func (s *sampler) warmUp() error {
-	if _, err := s.Time(1); err != nil {
-		return err
-	}
 	// The best time decides, so that one stall cannot leave the samples short.
 	best := math.Inf(1)
-	for round := 0; round < maxSamples; round++ {
+	for round := range maxSamples {
 		each, err := s.sample()
 		if err != nil {
 			return err
@@ -121,23 +122,29 @@ type reading struct {
 	ticked bool
 }
 
-// nextTick keeps the device busy until its energy counter moves. The counter moves
-// a few times a second, so only readings taken just then give the right power.
-func (s *sampler) nextTick() (reading, error) {
+// watch sends a reading when the energy counter next moves. It moves a few times a
+// second, so only readings taken just then give the right power.
+func (s *sampler) watch() <-chan reading {
+	tick := make(chan reading, 1)
 	if s.Telemetry == nil {
-		return reading{}, nil
+		close(tick)
+	} else {
+		go func() { tick <- awaitTick(s.Telemetry) }()
 	}
-	done := make(chan reading, 1)
-	go func() { done <- awaitTick(s.Telemetry) }()
+	return tick
+}
+
+// busyUntil keeps the device at work, and drops the samples, which reading the
+// telemetry may disturb.
+func (s *sampler) busyUntil(tick <-chan reading) (reading, error) {
 	for {
-		if _, err := s.sample(); err != nil {
-			<-done
-			return reading{}, err
-		}
 		select {
-		case r := <-done:
+		case r := <-tick:
 			return r, nil
 		default:
+		}
+		if _, err := s.sample(); err != nil {
+			return reading{}, err
 		}
 	}
 }

@@ -48,10 +48,7 @@ func truthy(want bool) assertion {
 
 func ofType(want lua.LValueType) assertion {
 	return func(c *check) []lua.LValue {
-		if c.L.GetTop() == 0 && !c.negated {
-			raise(c.L, "%s: got no value, want %v", c.name, want)
-		}
-		c.expect(c.L.GetTop() > 0 && c.L.Get(1).Type() == want, 2, c.gotWant(1, want.String()))
+		c.expect(c.L.Get(1).Type() == want, 2, c.gotWant(1, want.String()))
 		return nil
 	}
 }

@@ -29,6 +29,8 @@ type host struct {
 	log      warningLog
 	// device is the first, as last seen.
 	device report.Device
+	// marked is set once the file has done what outlasts its state and runtime.
+	marked bool
 
 	// These are the functions as they were before the file could replace them.
 	gpuScope, gpuDevice, find, match, tostring lua.LValue
@@ -54,7 +56,23 @@ func (r *runner) open() (err error) {
 	r.gpuScope, r.gpuDevice = r.L.GetField(gpu[0], "scope"), r.L.GetField(gpu[0], "device")
 	r.find, r.match, r.tostring = r.L.GetField(strings, "find"), r.L.GetField(strings, "match"), r.L.GetGlobal("tostring")
 	r.installWords()
+	for library, names := range map[string][]string{"os": {"execute", "setenv"}, "io": {"popen"}} {
+		for _, name := range names {
+			r.markOnCall(r.L.GetGlobal(library), name)
+		}
+	}
 	return nil
+}
+
+func (h *host) markOnCall(library lua.LValue, name string) {
+	if original, ok := h.L.GetField(library, name).(*lua.LFunction); ok {
+		h.L.SetField(library, name, h.L.NewFunction(func(L *lua.LState) int {
+			h.marked = true
+			L.Insert(original, 1)
+			L.Call(L.GetTop()-1, lua.MultRet)
+			return L.GetTop()
+		}))
+	}
 }
 
 // call calls fn and returns all its results.
@@ -132,7 +150,14 @@ func (h *host) inScope(work func()) error {
 }
 
 // firstDevice returns gpu.device(), which a spec's gpu.configure may have changed.
-func (h *host) firstDevice() (*runtime.Device, error) { return h.firstDeviceIn(h.L) }
+// If the runtime does not open, the error says only why.
+func (h *host) firstDevice() (*runtime.Device, error) {
+	d, err := h.firstDeviceIn(h.L)
+	if setup, ok := errors.AsType[*base.SetupError](err); ok {
+		return nil, setup
+	}
+	return d, err
+}
 
 func (h *host) firstDeviceIn(L *lua.LState) (*runtime.Device, error) {
 	results, err := call(L, h.gpuDevice)
@@ -142,6 +167,7 @@ func (h *host) firstDeviceIn(L *lua.LState) (*runtime.Device, error) {
 	d, _ := held[*runtime.Device](results[0])
 	info := d.Info()
 	h.device = report.Device{Backend: info.Backend, Model: info.Model, Driver: info.Driver, Kind: info.Kind}
+	h.marked = h.marked || info.Backend != base.CPU
 	return d, nil
 }
 

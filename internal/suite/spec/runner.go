@@ -46,10 +46,11 @@ type verdict struct {
 
 func (v verdict) passed() bool { return v.status == "" }
 
-// then returns the first verdict that is bad, or else the first that is no pass.
+var gravity = map[report.Status]int{report.Skip: 1, report.ExpectedFailure: 1, report.Fail: 2, report.Crash: 3, report.Timeout: 3}
+
+// then returns the graver verdict, or of two that are alike the first.
 func (v verdict) then(next verdict) verdict {
-	if v.passed() || next.status == report.Timeout || next.status == report.Crash && v.status != report.Crash ||
-		!next.passed() && next.status.Bad() && !v.status.Bad() {
+	if gravity[next.status] > gravity[v.status] {
 		return next
 	}
 	return v
@@ -98,7 +99,7 @@ func (r *runner) start() error {
 func (r *runner) begin(n *node, part string) { r.beginWithin(r.job.Timeout, n, part) }
 
 func (r *runner) beginWithin(limit time.Duration, n *node, part string) {
-	r.current, r.began = n, time.Now()
+	r.current = n
 	r.entry = report.Entry{File: report.Text(r.file), Line: n.line, Name: report.Text(n.name), Device: r.device}
 	if r.job.Repeat > 1 {
 		r.entry.Round = r.round + 1
@@ -110,8 +111,11 @@ func (r *runner) beginWithin(limit time.Duration, n *node, part string) {
 	case !n.isTest:
 		r.entry.Name, filter = r.entry.Name+" ("+cmp.Or(part, "describe")+")", strings.TrimSuffix(filter, "$")+" "
 	}
-	r.watchdog.restart(limit)
+	// The time that a listener takes is not the step's.
+	r.watchdog.timer.Stop()
 	r.listener.Begin(Step{Position: n.at, Entry: r.entry, Filter: filter, Limit: limit})
+	r.watchdog.restart(limit)
+	r.began = time.Now()
 }
 
 // finish reports the step, on the device that it ended with.
@@ -127,6 +131,7 @@ func (r *runner) refreshDevice() {
 }
 
 func (r *runner) report(v verdict) {
+	r.watchdog.timer.Stop()
 	e := r.entry
 	e.Device, e.Seconds = r.device, time.Since(r.began).Seconds()
 	e.Status, e.Message = cmp.Or(v.status, e.Status, report.Pass), report.Text(clip(cmp.Or(v.message, e.Message)))
@@ -343,14 +348,14 @@ func (r *runner) settle() verdict {
 		return verdict{}
 	}
 	err := r.module.Sync(r.watchdog)
-	if r.metLoss && errors.Is(err, base.DeviceLost) {
+	if r.metLoss && r.current.isTest && errors.Is(err, base.DeviceLost) {
 		r.halt = ErrUnfit
 		return verdict{}
 	}
 	if err != nil {
 		err = fmt.Errorf("in the work that was left running: %w", err)
 	}
-	return r.judge(errors.Join(err, r.log.take()))
+	return r.judge(errors.Join(cmp.Or(err, base.FromContext(r.watchdog)), r.log.take()))
 }
 
 // judge gives the verdict that an error stands for, and halts after one that

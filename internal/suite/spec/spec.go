@@ -92,17 +92,20 @@ type Listener interface {
 var ErrUnfit = errors.New("the process can run no more tests")
 
 // Run runs a file. Its error is ErrUnfit, or a *base.SetupError that has also been
-// reported as an entry.
-func Run(file string, job Job, listener Listener) error {
+// reported as an entry. The process is clean if the file used the cpu back end
+// alone, started no program and set no variable: another file could not tell.
+func Run(file string, job Job, listener Listener) (clean bool, err error) {
+	clean = true
 	for round := range max(job.Repeat, 1) {
 		if at := (Position{round}); !at.before(job.After) {
 			r := &runner{file: file, job: job, listener: listener, round: round}
 			if err := r.run(at); err != nil {
-				return err
+				return false, err
 			}
+			clean = clean && !r.marked
 		}
 	}
-	return nil
+	return clean, nil
 }
 
 // Probe returns the first device of a job that is given no file's settings.

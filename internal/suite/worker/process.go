@@ -23,17 +23,42 @@ const (
 // ErrHung is the end of a worker that was silent for longer than the timeout.
 var ErrHung = errors.New("the worker was killed")
 
-// Run runs a file in a new process, and passes on each event with what was printed
-// before it. Output that no event follows comes with an empty one. Without an End
-// it returns why: ErrHung, the context's error, or how the process died. By then
-// the process and all that it started have been killed.
-func Run(ctx context.Context, file string, job spec.Job, handle func(e Event, output string)) (*End, error) {
-	p, err := start(file, job)
-	if err != nil {
-		return nil, fmt.Errorf("cannot start a worker: %w", err)
+// Slot runs one file at a time. It keeps a process for as long as files leave it
+// clean, since starting one takes longer than a hundred small tests. The zero value
+// is ready.
+type Slot struct{ p *process }
+
+// Close ends the process that is kept, if any.
+func (s *Slot) Close() {
+	if s.p != nil {
+		s.p.close()
+		s.p = nil
 	}
-	defer p.close()
-	limit := job.StartLimit()
+}
+
+// Run runs a file, and passes on each event with what was printed before it. Output
+// that no event follows comes with an empty one. Without an End it returns why:
+// ErrHung, the context's error, or how the process died. Unless the End is clean,
+// the process and all that it started have been killed by then.
+func (s *Slot) Run(ctx context.Context, file string, job spec.Job, handle func(e Event, output string)) (end *End, err error) {
+	if s.p == nil {
+		if s.p, err = start(); err != nil {
+			return nil, fmt.Errorf("cannot start a worker: %w", err)
+		}
+	}
+	text, err := json.Marshal(order{Mark: s.p.mark, File: []byte(file), Job: job})
+	if err == nil {
+		go s.p.orders.Write(text) //nolint:errcheck // a worker that takes no order is seen to die
+		end, err = s.p.follow(ctx, job.StartLimit(), handle)
+	}
+	if err != nil || !end.Clean {
+		s.Close()
+	}
+	return end, err
+}
+
+// follow kills the worker when it is silent past the limit of its last step.
+func (p *process) follow(ctx context.Context, limit time.Duration, handle func(Event, string)) (*End, error) {
 	silence := time.NewTimer(limit + grace)
 	defer silence.Stop()
 	var end *End
@@ -65,10 +90,13 @@ func Run(ctx context.Context, file string, job spec.Job, handle func(e Event, ou
 			case m.End != nil:
 				// Nothing is left to do but to exit, which a kernel that runs on can delay.
 				end, limit = m.End, grace
+				end.Clean = end.Clean && cause == nil
 			case m.Begin != nil:
 				limit = m.Begin.Limit
 			}
-			handle(m.Event, m.output)
+			if handle(m.Event, m.output); end != nil && end.Clean {
+				return end, nil
+			}
 			silence.Reset(limit + grace)
 		}
 	}
@@ -76,24 +104,20 @@ func Run(ctx context.Context, file string, job spec.Job, handle func(e Event, ou
 
 // process is a running worker.
 type process struct {
-	cmd *exec.Cmd
+	cmd  *exec.Cmd
+	mark string
 	// orders stays open until the worker is gone, since its end stops the worker.
 	orders, events *os.File
 	messages       chan message
 	exited         chan struct{}
 }
 
-func start(file string, job spec.Job) (*process, error) {
+func start() (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	o := order{Mark: rand.Text(), Job: job}
-	text, err := json.Marshal(o)
-	if err != nil {
-		return nil, err
-	}
-	p := &process{cmd: exec.Command(self, Command, file), messages: make(chan message, 64), exited: make(chan struct{})}
+	p := &process{cmd: exec.Command(self, Command), mark: rand.Text(), messages: make(chan message, 64), exited: make(chan struct{})}
 	stdin, orders, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -110,7 +134,6 @@ func start(file string, job spec.Job) (*process, error) {
 	if err := p.cmd.Start(); err != nil {
 		return nil, errors.Join(err, orders.Close(), events.Close())
 	}
-	go orders.Write(append(text, '\n')) //nolint:errcheck // a worker that takes no order is seen to die
 	go func() {
 		_ = p.cmd.Wait() // ProcessState has the outcome
 		close(p.exited)
@@ -118,7 +141,7 @@ func start(file string, job spec.Job) (*process, error) {
 	}()
 	go func() {
 		defer close(p.messages)
-		receive(&draining{p, false}, o.Mark, func(m message) { p.messages <- m })
+		receive(&draining{p, false}, p.mark, func(m message) { p.messages <- m })
 	}()
 	return p, nil
 }

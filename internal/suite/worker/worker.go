@@ -1,17 +1,14 @@
-// Package worker runs a file in a process of its own, and tells the parent how it
-// goes.
+// Package worker runs files in a child process, and tells the parent how it goes.
 //
-// The job comes on standard input, which stays open for as long as the parent
+// Jobs come on standard input, which stays open for as long as the parent
 // lives. Events go back on the one pipe that also takes the worker's standard
 // output and error, so that whatever a test, a driver or a dying process prints
 // arrives in order with them.
 package worker
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/gorun-gpu/gorun/internal/base"
@@ -26,6 +23,9 @@ const Command = "suite-worker"
 type order struct {
 	// Mark starts each line that holds an event. No test can print it by chance.
 	Mark string
+	// File is bytes, since a path need not be UTF-8. With none, the worker only looks
+	// for the job's device.
+	File []byte
 	Job  spec.Job
 }
 
@@ -36,10 +36,12 @@ type Event struct {
 	End    *End          `json:",omitempty"`
 }
 
-// End is a worker's last event.
+// End is the last event of a job.
 type End struct {
 	// Unfit asks for a new worker to go on with the file.
 	Unfit bool
+	// Clean says that the worker stays for another file.
+	Clean bool
 	// Problem is why the runtime did not open, and Kind is its kind.
 	Problem string
 	Kind    base.Kind
@@ -55,29 +57,43 @@ func (e *End) Err() error {
 	return &base.SetupError{Err: base.Errorf(e.Kind, "%s", e.Problem)}
 }
 
-// Serve is the worker's side. It runs a file, or with none, looks for the job's
-// device. The process ends if its parent does.
-func Serve(file string) error {
-	in := bufio.NewReader(os.Stdin)
-	var o order
-	if line, err := in.ReadBytes('\n'); err != nil || json.Unmarshal(line, &o) != nil || o.Mark == "" {
+// Serve is the worker's side. It takes orders until one leaves the process unclean.
+// The process ends if its parent does.
+func Serve() error {
+	in := json.NewDecoder(os.Stdin)
+	var first order
+	if err := in.Decode(&first); err != nil || first.Mark == "" {
 		return &base.SetupError{Err: errors.New(Command + " is started only by gorun test and gorun bench")}
 	}
+	orders := make(chan order, 1)
+	orders <- first
 	go func() {
-		_, _ = io.Copy(io.Discard, in) // however it ends, the parent is gone
-		killSelf()
+		for {
+			var o order
+			if in.Decode(&o) != nil {
+				killSelf()
+			}
+			orders <- o
+		}
 	}()
-	out := &sender{w: os.Stdout, mark: o.Mark}
-	var end End
+	out := &sender{w: os.Stdout, mark: first.Mark}
+	for {
+		end := (<-orders).carryOut(out)
+		if out.send(Event{End: &end}); !end.Clean {
+			return nil
+		}
+	}
+}
+
+func (o order) carryOut(out *sender) (end End) {
 	var err error
-	if file == "" {
+	if len(o.File) == 0 {
 		end.Device, err = spec.Probe(o.Job)
 	} else {
-		err = spec.Run(file, o.Job, out)
+		end.Clean, err = spec.Run(string(o.File), o.Job, out)
 	}
 	if end.Unfit = errors.Is(err, spec.ErrUnfit); err != nil && !end.Unfit {
 		end.Problem, end.Kind = err.Error(), base.KindOf(err)
 	}
-	out.send(Event{End: &end})
-	return nil
+	return end
 }

@@ -102,6 +102,11 @@ describe("requires", function()
   end)
 end)
 
+it("skip: => later", function()
+  pending("later")
+  error("not reached")
+end)
+
 describe("expected failures", function()
   it("xfail: => a known bug", function()
     xfail("a known bug")

@@ -15,7 +15,7 @@ describe("assertions", function()
   local rows = {
     {true, "True", true}, {false, "True", 1}, {true, "False", false}, {false, "False", nil, n = 1},
     {true, "truthy", 0}, {false, "truthy", false}, {true, "falsy", nil, n = 1}, {false, "falsy", ""},
-    {true, "Nil", nil, n = 1}, {false, "Nil", false}, {false, "Nil"},
+    {true, "Nil", nil, n = 1}, {false, "Nil", false}, {true, "Nil"},
     {true, "number", 1}, {false, "number", "1"}, {true, "string", ""}, {true, "table", {}}, {true, "boolean", false},
     {true, "Function", print}, {true, "thread", coroutine.create(nothing)}, {true, "userdata", io.stdout},
     {true, "equal", 1, 1}, {false, "equal", 1, "1"}, {false, "equals", {}, {}}, {false, "equal", 0 / 0, 0 / 0},
@@ -106,10 +106,6 @@ end)
 describe("pending", function()
   pending("skip: declared")
   pending("skip: with a body", raises("no"))
-  it("skip: from inside", function()
-    pending("later")
-    error("not reached")
-  end)
 end)
 
 describe("tagged #outer", function()
