@@ -68,6 +68,7 @@ func (d *device) emit(p *program, ir *kernel.Kernel) (*driver.Module, error) {
 			return nil, err
 		}
 		m.Format, m.Code, m.Entry, p.shared = driver.SPIRV, out.Code, out.Entry, out.Shared
+		m.ReadsEmpty = true
 		if out.ArgsInBuffer {
 			m.ArgSlot = &driver.Slot{Binding: buffers}
 			buffers++

@@ -110,6 +110,9 @@ type Module struct {
 	// Robust asks Vulkan to keep a native shader's accesses within its buffers,
 	// where the card can do so for one pipeline. Lua kernels check for themselves.
 	Robust bool
+	// ReadsEmpty says that the shader may read the first element of an empty
+	// argument, so Vulkan must bind one.
+	ReadsEmpty bool
 	// Overlaps says that the PTX runs griddepcontrol.wait before it touches global
 	// memory, so it may be launched while the kernel before it ends.
 	Overlaps bool

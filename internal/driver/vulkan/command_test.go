@@ -140,6 +140,9 @@ func TestEmptyArgument(t *testing.T) {
 		r.submit(launch(p, words(0), a, driver.Range{}), launch(p, words(0), b, driver.Range{}))
 		r.wantWords(a, 0)
 		r.wantWords(b, 0)
+		p = r.load("probe", driver.Module{Slots: twoSlots, ArgBytes: 4, ReadsEmpty: true})
+		r.submit(launch(p, words(0), a, driver.Range{}))
+		r.wantWords(a, 2)
 	})
 }
 

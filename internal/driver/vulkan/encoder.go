@@ -41,7 +41,7 @@ func (e *encoder) forget() { e.list, e.empties, e.bound = e.list[:0], 0, nil }
 func (r *recording) add(c *driver.Command) error {
 	r.buffers = r.buffers[:0]
 	for _, b := range c.Buffers {
-		r.buffers = append(r.buffers, r.bind(b))
+		r.buffers = append(r.buffers, r.bind(b, c.Program))
 	}
 	var head C.gvk_command
 	if c.Barrier {
@@ -74,14 +74,20 @@ func (r *recording) add(c *driver.Command) error {
 	return nil
 }
 
-// bind gives an empty argument one byte, too few for an element of most arrays.
-// Each gets another, so that validation sees no conflict between them.
-func (r *recording) bind(b driver.Range) binding {
+// bind gives an empty argument one byte, too few for an element of most arrays,
+// unless the program reads one. Each gets other bytes, so that validation sees no
+// conflict between them.
+func (r *recording) bind(b driver.Range, p driver.Program) binding {
 	if b.Memory != nil {
 		return b.Memory.(*memory).bind(b.Offset, b.Size)
 	}
+	const widestElement = 8
+	size := int64(1)
+	if p.(*program).readsEmpty {
+		size = widestElement
+	}
 	r.empties++
-	return r.device.empty.bind(int64(r.empties*r.device.bindingAlign()%emptySize), 1)
+	return r.device.empty.bind(int64(r.empties*max(r.device.bindingAlign(), widestElement)%emptySize), size)
 }
 
 func (r *recording) addLaunch(head *C.gvk_command, c *driver.Command) error {

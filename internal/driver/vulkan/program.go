@@ -22,6 +22,7 @@ type program struct {
 	needs descriptorCounts
 	// argsInBuffer says that the arguments are one more buffer, after the others.
 	argsInBuffer bool
+	readsEmpty   bool
 }
 
 func (d *device) Load(m *driver.Module) (driver.Program, error) {
@@ -50,7 +51,7 @@ func (d *device) Load(m *driver.Module) (driver.Program, error) {
 
 // layOut works out how a module takes its arguments.
 func (d *device) layOut(m *driver.Module) *program {
-	p := &program{device: d, c: &calloc[C.gvk_program](1)[0], argsInBuffer: m.ArgSlot != nil}
+	p := &program{device: d, c: &calloc[C.gvk_program](1)[0], argsInBuffer: m.ArgSlot != nil, readsEmpty: m.ReadsEmpty}
 	slots := m.Slots
 	if p.argsInBuffer {
 		slots = append(slices.Clip(slots), *m.ArgSlot)
