@@ -92,8 +92,6 @@ type memory struct {
 	atomic string // of a tally
 }
 
-func (m *memory) buffer() bool { return m.role <= record }
-
 // first returns the index of the first element.
 func (m *memory) first() int {
 	if m.role == list {
