@@ -66,6 +66,7 @@ type Kernel struct {
 	ir     *kernel.Kernel // a Lua kernel
 	digest [sha256.Size]byte
 	native *native.Spec
+	skips  bool // an operator's shader; see takeSkips
 
 	freed    atomic.Bool
 	building gate

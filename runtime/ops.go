@@ -91,11 +91,10 @@ func (d *device) eagerOperand(arg any) (any, error) {
 
 // planOp makes a plan and the kernel of each step, with the lock let go.
 func (d *device) planOp(build func(ops.Device) (*ops.Plan, error)) (*ops.Plan, []*Kernel, error) {
-	library, _ := d.drv.(driver.BLAS)
 	d.leave()
 	plan, err := build(ops.Device{
 		Card: &d.card.Card, Backend: d.card.backend, Interpreted: d.card.backend == base.CPU && !d.machine.config.Sanitize,
-		BLAS: func() bool { return library != nil && library.LoadBLAS() == nil },
+		BLAS: d.hasBLAS,
 	})
 	var kernels []*Kernel
 	for i := 0; err == nil && i < len(plan.Steps); i++ {
@@ -136,8 +135,7 @@ func lazyOpKernel(source ops.Kernel) func() (*Kernel, error) {
 	return sync.OnceValues(func() (*Kernel, error) {
 		spec := KernelSpec{Name: source.Name, Block: []int{source.Block}}
 		if source.SPIRV != "" {
-			spec.SPIRV = []byte(source.SPIRV)
-			return newNativeKernel(spec)
+			return newOpShader(source, spec)
 		}
 		ir, err := source.Compile()
 		if err != nil {

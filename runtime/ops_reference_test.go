@@ -40,12 +40,13 @@ func tabulate(dtype runtime.DType, shape []int, value func(index []int) float64)
 }
 
 // at returns an element, and broadcasts.
-func (a *hostArray) at(index []int) float64 {
-	flat := 0
+func (a *hostArray) at(index []int) float64 { return a.values[a.offset(index)] }
+
+func (a *hostArray) offset(index []int) (flat int) {
 	for axis, n := range a.shape {
 		flat = flat*n + min(index[len(index)-len(a.shape)+axis], n-1)
 	}
-	return a.values[flat]
+	return flat
 }
 
 // mapLines replaces each line along an axis by one of a new length.
@@ -237,10 +238,10 @@ func referenceMatmul(a, b *hostArray, transposeB bool) *hostArray {
 	rank := len(shape)
 	y := tabulate(a.dtype, shape, func(index []int) (sum float64) {
 		i, j := slices.Clone(index), slices.Clone(index[rank-bRank:])
-		j[column] = index[rank-1]
+		i[rank-1], j[depth], j[column] = 0, 0, index[rank-1]
+		row, first, stride := a.offset(i), b.offset(j), elementsOf(b.shape[depth+1:])
 		for k := range a.shape[aRank-1] {
-			i[rank-1], j[depth] = k, k
-			sum += a.at(i) * b.at(j)
+			sum += a.values[row+k] * b.values[first+k*stride]
 		}
 		return sum
 	})

@@ -33,6 +33,7 @@ type program struct {
 	layout *kernel.Layout
 	// pushEnd is set for a shader with push constants.
 	pushEnd int
+	skips   bool // see takeSkips
 }
 
 // module is code that the driver has loaded. Equal kernels share one.
@@ -161,7 +162,9 @@ func (d *device) buildNative(ctx context.Context, k *Kernel, asked [3]int) (*pro
 		p.threads = min(p.threads, built.MaxThreads)
 	}
 	m := &built.Module
-	m.Robust = true
+	if m.Robust = !k.skips; k.skips {
+		p.takeSkips()
+	}
 	key := sha256.Sum256(append(fmt.Appendf(nil, "%q %v %v %d ", m.Entry, m.Slots, m.Constants, m.ArgBytes), m.Code...))
 	return p, d.load(p, key, m)
 }

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/nvml"
 	"github.com/gorun-gpu/gorun/internal/toolchain"
 	"github.com/gorun-gpu/gorun/runtime"
@@ -27,6 +31,7 @@ func doctorCommand(f *flags, args []string) error {
 		for _, backend := range []string{base.CUDA, base.Vulkan, base.CPU} {
 			gpus += examineBackend(ctx, config.Config{Backend: backend, Vulkan: cfg.Vulkan})
 		}
+		verdict("cublas", "for large matrix products under CUDA", examineBLAS(ctx))
 		nvrtc, err := toolchain.NVRTCVersion()
 		verdict("nvrtc", nvrtc+", for CUDA C kernels", err)
 		glsl, err := toolchain.GLSLCompiler()
@@ -72,6 +77,38 @@ func examineBackend(ctx context.Context, cfg config.Config) (gpus int) {
 		}
 	}
 	return gpus
+}
+
+// examineBLAS runs a product that is large enough for cuBLAS.
+func examineBLAS(ctx context.Context) error {
+	rt, err := runtime.Open(config.Config{Backend: base.CUDA}, runtime.WithLogger(logger))
+	if err != nil {
+		return errors.New("it needs the cuda back end")
+	}
+	defer rt.Close()
+	d := rt.Devices()[0]
+	if err := handoff.LoadBLAS(d); err != nil {
+		return fmt.Errorf("%w; matmul uses gorun's own kernels", err)
+	}
+	const side = 1024
+	one := binary.LittleEndian.AppendUint32(nil, math.Float32bits(1))
+	ones, err := d.NewBufferFrom(ctx, runtime.F32, []int{side, side}, bytes.Repeat(one, side*side))
+	if err != nil {
+		return err
+	}
+	s, err := d.Stream()
+	if err != nil {
+		return err
+	}
+	results, err := s.Op(ctx, "matmul", ones, ones)
+	if err != nil {
+		return err
+	}
+	got, err := runtime.Read[float32](ctx, results[0])
+	if err == nil && got[0] != side {
+		return fmt.Errorf("a product gave %v, want %d", got[0], side)
+	}
+	return err
 }
 
 func runProbe(ctx context.Context, d *runtime.Device) error {

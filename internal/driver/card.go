@@ -23,11 +23,17 @@ type Card struct {
 	// declare on this device, and Extensions the SPIR-V extensions.
 	Capabilities []uint32
 	Extensions   []string
+	// HalfMatrices lists, for Vulkan, the cooperative matrices of a subgroup that
+	// multiply f16 into f32.
+	HalfMatrices []MatrixShape
 	Limits       Limits
 	// Batch is how many commands are best queued between two signals, and
 	// InFlight how many may be unfinished before Submit could block.
 	Batch, InFlight int
 }
+
+// MatrixShape describes the product C[M,N] = A[M,K] x B[K,N].
+type MatrixShape struct{ M, N, K int }
 
 // Features is the set of a device's optional abilities, by the names below.
 type Features map[string]bool

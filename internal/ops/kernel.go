@@ -17,7 +17,8 @@ import (
 type Kernel struct {
 	Name  string
 	Block int
-	// SPIRV, if set, is a ready-made module, which takes its arguments as any shader does.
+	// SPIRV, if set, is a ready-made module. Its push constants start with a word for each
+	// buffer, which the caller fills in: the elements from the binding's start to the array's.
 	SPIRV string
 
 	// The kernel is what the Lua text returns, or else a file of package kernels.
@@ -46,6 +47,20 @@ func source(file string, block int, constants ...any) Kernel {
 		}
 	}
 	return Kernel{Block: block, file: file, constants: string(text)}
+}
+
+// Specialization returns the constants of a ready-made module, which are numbers and booleans.
+func (k Kernel) Specialization() map[string]any {
+	constants := map[string]any{}
+	for field := range strings.FieldsSeq(k.constants) {
+		name, text, _ := strings.Cut(field, "=")
+		if n, err := strconv.Atoi(text); err == nil {
+			constants[name] = n
+		} else {
+			constants[name] = text == "true"
+		}
+	}
+	return constants
 }
 
 func signatureOf(args []any) string {

@@ -109,7 +109,7 @@ func (p *planner) chooseMatmul(y *Array, f *factor) {
 			p.plan.Node = node
 		}
 		p.smallMatmul(y, newFormula([]*Node{node}))
-	} else {
+	} else if !p.largeMatmul(y, f) {
 		p.tiledMatmul(y, f)
 	}
 }

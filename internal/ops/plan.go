@@ -19,7 +19,7 @@ type Device struct {
 	// follow a formula. It is not set for the sanitizer, which is to check those of a GPU.
 	Interpreted bool
 	// BLAS reports whether the device runs a Gemm. It may block to load the library.
-	BLAS func() bool
+	BLAS func() (bool, error)
 }
 
 // Array is a buffer or a tensor.
@@ -71,7 +71,7 @@ type Step struct {
 	Groups Size
 	Args   []any
 	// Gemm, if set, gives the library call for the sizes of the moment, which is left out
-	// when its result is empty. Args are then the result and the two factors.
+	// when a size is 0. Args are then the result and the two factors.
 	Gemm func() driver.Gemm
 	// Check, if set, says why the step cannot run with the sizes of the moment.
 	Check func() error
@@ -178,11 +178,16 @@ func (p *planner) require(check func() error) {
 
 // fill returns how many threads keep the device busy.
 func (p *planner) fill() int {
-	const unknownUnits, threadsOfAUnit = 32, 1024
+	const threadsOfAUnit = 1024
+	return p.units() * threadsOfAUnit
+}
+
+func (p *planner) units() int {
+	const unknownUnits = 32
 	if p.Units == 0 {
-		return unknownUnits * threadsOfAUnit
+		return unknownUnits
 	}
-	return p.Units * threadsOfAUnit
+	return p.Units
 }
 
 // accumulator returns the type in which elements of t are computed.

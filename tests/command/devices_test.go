@@ -88,6 +88,6 @@ func TestDoctor(t *testing.T) {
 		}
 	}
 	says(s.with("PATH=").run("doctor"),
-		`cuda not working: \S`, "vulkan not working: .*install", "cpu working", "glsl not working: .*install", "nvrtc .*working", "nvml .*working")
+		`cuda not working: \S`, "vulkan not working: .*install", "cpu working", "cublas not working: .*cuda", "glsl not working: .*install", "nvrtc .*working", "nvml .*working")
 	says(s.lavapipe(1).run("doctor"), "vulkan working: llvmpipe")
 }

@@ -33,6 +33,11 @@ void gvk_memory_properties(VkPhysicalDevice card, void *chain);
 // gvk_fd_features says how buffers of a usage can be shared as opaque descriptors.
 uint32_t gvk_fd_features(VkPhysicalDevice card, uint32_t usage);
 
+// gvk_matrix is VkCooperativeMatrixPropertiesKHR, which is newer than the header that abi.h follows.
+typedef struct { VK_HEAD; uint32_t m, n, k, a, b, c, result, saturating, scope; } gvk_matrix;
+// gvk_matrices is for a card with VK_KHR_cooperative_matrix.
+VkResult gvk_matrices(VkInstance instance, VkPhysicalDevice card, uint32_t *count, gvk_matrix *list);
+
 // gvk_device is a device and its own entry points, which bypass the loader.
 typedef struct {
 	VkDevice handle;

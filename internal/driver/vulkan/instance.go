@@ -147,6 +147,7 @@ func findMachine(version uint32) (*machine, error) {
 		if c, err := readCard(handle, i, version); err != nil {
 			m.skipped = append(m.skipped, err.Error())
 		} else {
+			c.readMatrices(in)
 			m.cards = append(m.cards, c)
 		}
 	}

@@ -131,6 +131,14 @@ uint32_t gvk_fd_features(VkPhysicalDevice card, uint32_t usage) {
 	return answer.externalMemoryProperties.externalMemoryFeatures;
 }
 
+VkResult gvk_matrices(VkInstance instance, VkPhysicalDevice card, uint32_t *count, gvk_matrix *list) {
+	VkResult (*get)(VkPhysicalDevice, uint32_t *, gvk_matrix *) =
+		loader.GetInstanceProcAddr(instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
+	if (get) return get(card, count, list);
+	*count = 0;
+	return VK_SUCCESS;
+}
+
 // load_entry_points leaves NULL for those of an extension that is off.
 static void load_entry_points(gvk_device *d) {
 #define LOAD(name) (d->name = loader.GetDeviceProcAddr(d->handle, "vk" #name))

@@ -1,0 +1,68 @@
+package ops
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+func TestChoiceOfLargeMatmul(t *testing.T) {
+	type change func(*Device)
+	var (
+		asIs      change = func(*Device) {}
+		noLibrary change = func(d *Device) { d.BLAS = func() (bool, error) { return false, nil } }
+		unasked   change = func(d *Device) {
+			d.BLAS = func() (bool, error) { return false, base.Invalidf("the library was loaded for nothing") }
+		}
+	)
+	for _, c := range []struct {
+		name, backend string
+		dtype         base.DType
+		side          int
+		change        change
+		want          string
+	}{
+		{"large", base.CUDA, base.F32, 4096, asIs, "gemm"},
+		{"tensor cores pay sooner", base.CUDA, base.F16, 512, asIs, "gemm"},
+		{"not worth loading", base.CUDA, base.F32, 512, unasked, `matmul_large BLOCK=64 T="f32" HEIGHT=32`},
+		{"integers", base.CUDA, base.I32, 4096, unasked, "matmul_tiled"},
+		{"bf16 on an old card", base.CUDA, base.BF16, 4096, func(d *Device) { d.Arch = 75 }, "matmul_large"},
+		{"no library", base.CUDA, base.F32, 4096, noLibrary, "HEIGHT=128"},
+		{"too few large tiles", base.CUDA, base.F32, 1024, noLibrary, "HEIGHT=64"},
+		{"f64 with no library", base.CUDA, base.F64, 4096, noLibrary, "matmul_tiled"},
+		{"f32", base.Vulkan, base.F32, 4096, unasked, "HEIGHT=128"},
+		{"little shared memory", base.Vulkan, base.F32, 4096, func(d *Device) { d.Limits.StaticShared = 16 << 10 }, "HEIGHT=32"},
+		{"f16", base.Vulkan, base.F16, 4096, asIs, "BLOCK=128 M=16 N=16 K=16 ROWS=4 COLUMNS=4 DOWN=2 ACROSS=2 DEPTH=64"},
+		{"f16 in less memory", base.Vulkan, base.F16, 4096, func(d *Device) { d.Limits.StaticShared = 32 << 10 }, "ROWS=4 COLUMNS=4 DOWN=2 ACROSS=2 DEPTH=32"},
+		{"wide subgroups", base.Vulkan, base.F16, 4096, func(d *Device) { d.Limits.SubgroupSize = 64 }, "BLOCK=256 M=16"},
+		{"another shape", base.Vulkan, base.F16, 4096, func(d *Device) { d.HalfMatrices = d.HalfMatrices[:2] }, "M=16 N=8 K=16"},
+		{"no shape in whole chunks", base.Vulkan, base.F16, 4096, func(d *Device) { d.HalfMatrices = d.HalfMatrices[:1] }, "matmul_large"},
+		{"old SPIR-V", base.Vulkan, base.F16, 4096, func(d *Device) { d.Version = 0x10500 }, "matmul_large"},
+		{"no f16 arithmetic", base.Vulkan, base.F16, 4096, func(d *Device) { d.Capabilities = d.Capabilities[1:] }, "matmul_large"},
+		{"too many groups", base.Vulkan, base.F16, 4096, func(d *Device) { d.Limits.Grid[0] = 1000 }, "matmul_large"},
+	} {
+		d := Device{Backend: c.backend, BLAS: func() (bool, error) { return true, nil }, Card: &driver.Card{
+			Units: 132, Arch: 90,
+			Limits: driver.Limits{Threads: 1024, Block: [3]int{1024}, Grid: [3]int{65535}, StaticShared: 48 << 10, SubgroupSize: 32, BindingRange: 1 << 31},
+		}}
+		if c.backend == base.Vulkan {
+			d.Version, d.Capabilities = 0x10600, []uint32{9, 61, 4433, 5345}
+			d.HalfMatrices = []driver.MatrixShape{{M: 4, N: 4, K: 4}, {M: 16, N: 8, K: 16}, {M: 16, N: 16, K: 16}}
+		}
+		c.change(&d)
+		x := &Array{Type: c.dtype, Shape: []Size{fixed(c.side), fixed(c.side)}}
+		plan, err := Call(d, "matmul", []any{x, x})
+		if err != nil || len(plan.Steps) != 1 {
+			t.Fatalf("%s on %s: got %v, %v, want one step", c.name, c.backend, plan, err)
+		}
+		got := "gemm"
+		if step := plan.Steps[0]; step.Gemm == nil {
+			got = step.Kernel.file + " " + step.Kernel.constants
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s on %s: got %s, want %s", c.name, c.backend, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,227 @@
+package runtime_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/rig"
+	"github.com/gorun-gpu/gorun/internal/testenv"
+	"github.com/gorun-gpu/gorun/runtime"
+)
+
+// lesserCard makes a back end's cards look smaller than they are, so that modest products get
+// the tiles of large ones, or those of a small device. It notes the modules that they load.
+type lesserCard struct {
+	driver.Backend
+	change func(*driver.Card)
+	loaded *[]driver.Module
+}
+
+func (b lesserCard) Cards() []driver.Card {
+	cards := slices.Clone(b.Backend.Cards())
+	for i := range cards {
+		cards[i].Units = 1
+		b.change(&cards[i])
+	}
+	return cards
+}
+
+// Open hides cuBLAS too.
+func (b lesserCard) Open(card int) (driver.Device, error) {
+	d, err := b.Backend.Open(card)
+	return notingDevice{d, b.loaded}, err
+}
+
+type notingDevice struct {
+	driver.Device
+	loaded *[]driver.Module
+}
+
+func (d notingDevice) Load(m *driver.Module) (driver.Program, error) {
+	*d.loaded = append(*d.loaded, *m)
+	return d.Device.Load(m)
+}
+
+func openLesser(t *testing.T, cfg config.Config, change func(*driver.Card)) (*runtime.Device, *[]driver.Module) {
+	loaded := new([]driver.Module)
+	option := wrapped(func(b driver.Backend) driver.Backend { return lesserCard{b, change, loaded} })
+	return rig.Open(t, cfg, option).Devices()[0], loaded
+}
+
+// product is a matmul of factors with the shapes [aBatch..., m, k] and [bBatch..., k, n].
+type product struct {
+	dtype          runtime.DType
+	mode           opMode
+	m, n, k        int
+	transposed     bool
+	aBatch, bBatch []int
+}
+
+func (p product) String() string {
+	return fmt.Sprintf("%v %v %v%dx%d %v%dx%d transposed=%v", p.dtype, p.mode, p.aBatch, p.m, p.k, p.bBatch, p.k, p.n, p.transposed)
+}
+
+func (p product) check(t *testing.T, d *runtime.Device) {
+	t.Run(p.String(), func(t *testing.T) {
+		rng, last := rand.New(rand.NewPCG(uint64(p.m), uint64(p.n))), []int{p.k, p.n}
+		var options []any
+		if p.transposed {
+			slices.Reverse(last)
+			options = append(options, runtime.MatmulOptions{TransposeB: true})
+		}
+		a := randomArray(rng, p.dtype, slices.Concat(p.aBatch, []int{p.m, p.k}), -1, 1)
+		b := randomArray(rng, p.dtype, slices.Concat(p.bBatch, last), -1, 1)
+		checkOp(t, d, p.mode, 4*math.Sqrt(float64(p.k)), "matmul", append([]any{a, b}, options...)...)
+	})
+}
+
+// tiledProducts has edges within a tile on each axis, with rows that can be read in wide pieces and rows that cannot.
+func tiledProducts(dtype runtime.DType) []product {
+	return []product{
+		{dtype, eagerly, 130, 136, 136, false, nil, nil},
+		{dtype, inGraph, 131, 133, 123, false, nil, nil},
+		{dtype, inDynamicGraph, 72, 80, 72, false, []int{2, 1}, []int{3}},
+		{dtype, inGraph, 129, 136, 136, true, nil, nil},
+		{dtype, eagerly, 67, 69, 77, true, []int{3}, []int{2, 1}},
+	}
+}
+
+func TestMatmulInRegisterTiles(t *testing.T) {
+	eachOpTarget(t, func(t *testing.T, cfg config.Config) {
+		if cfg.Backend == "cpu" {
+			return // it has them only under the sanitizer
+		}
+		products := tiledProducts(runtime.F32)
+		halves, others := slices.Concat(tiledProducts(runtime.F16), tiledProducts(runtime.BF16)), products
+		d, _ := openLesser(t, cfg, func(c *driver.Card) { c.HalfMatrices = nil })
+		if !allOps && d.Info().Kind != "gpu" {
+			products, halves, others = products[:3], nil, []product{halves[9]}
+		}
+		for _, p := range slices.Concat(products, halves) {
+			p.check(t, d)
+		}
+		// Too few threads for the largest tiles, and then the least that Vulkan allows.
+		for _, shared := range []int{32 << 10, 16 << 10} {
+			d, _ = openLesser(t, cfg, func(c *driver.Card) { c.HalfMatrices, c.Limits.Threads, c.Limits.StaticShared = nil, 128, shared })
+			for _, p := range others {
+				p.check(t, d)
+			}
+		}
+	})
+}
+
+func TestMatmulInCooperativeMatrices(t *testing.T) {
+	for name, change := range map[string]func(*driver.Card){
+		"as it is":            func(*driver.Card) {},
+		"with little memory":  func(c *driver.Card) { c.Limits.StaticShared = 16 << 10 },
+		"with many units":     func(c *driver.Card) { c.Units = 1000 },
+		"with more subgroups": func(c *driver.Card) { c.Limits.SubgroupSize *= 2 },
+		"with few subgroups":  func(c *driver.Card) { c.Limits.SubgroupSize /= 2 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := slices.IndexFunc(rig.Targets(), func(target rig.Target) bool { return target.Config.Backend == "vulkan" })
+			listed := false
+			d, loaded := openLesser(t, rig.Targets()[i].Config, func(c *driver.Card) {
+				listed = listed || len(c.HalfMatrices) > 0
+				change(c)
+			})
+			if !listed {
+				testenv.Missing(t, "cooperative_matrix", "use a Vulkan device with VK_KHR_cooperative_matrix, such as a recent lavapipe")
+			}
+			for _, p := range tiledProducts(runtime.F16) {
+				p.check(t, d)
+			}
+			checkWithoutDepth(t, d, runtime.F16, 256)
+			if len(*loaded) == 0 || slices.ContainsFunc(*loaded, func(m driver.Module) bool { return len(m.Constants) == 0 }) {
+				t.Error("a product did not go to the cooperative shader, which alone has constants")
+			}
+		})
+	}
+}
+
+// checkWithoutDepth runs one large graph with sums of several lengths, of which the empty one is 0.
+func checkWithoutDepth(t *testing.T, d *runtime.Device, dtype runtime.DType, side int) {
+	g := must(d.NewGraph(""))
+	defer g.Free()
+	k, m := must(g.Dim("k", side)), must(g.Dim("m", side))
+	must(g.MarkOutput("c", node(g, "matmul", must(g.Input("a", dtype, m, k)), must(g.Input("b", dtype, k, side)))))
+	rig.Check(g.Compile(ctx, runtime.CompileOptions{}))
+	filled := func(v float64, shape ...int) *hostArray {
+		return tabulate(dtype, shape, func([]int) float64 { return v })
+	}
+	for _, sizes := range [][2]int{{9, 5}, {9, 0}, {0, 3}, {70, 40}} {
+		rows, depth := sizes[0], sizes[1]
+		c := filled(7, rows, side).upload(d)
+		must(must(d.Stream()).Run(ctx, g, map[string]any{"a": filled(1, rows, depth).upload(d), "b": filled(2, depth, side).upload(d), "c": c}))
+		agree(t, download(c), filled(float64(2*depth), rows, side), 0)
+	}
+}
+
+func TestLargeMatmulWithoutDepth(t *testing.T) {
+	eachOpTarget(t, func(t *testing.T, cfg config.Config) {
+		d, _ := openLesser(t, cfg, func(*driver.Card) {})
+		checkWithoutDepth(t, d, runtime.F32, 256)
+	})
+}
+
+func openWithBLAS(t *testing.T, cfg config.Config) *runtime.Device {
+	t.Setenv("GORUN_CUBLAS", "")
+	cfg.Backend, cfg.VisibleDevices = "cuda", "0"
+	d := rig.Open(t, cfg).Devices()[0]
+	if err := handoff.LoadBLAS(d); err != nil {
+		testenv.Missing(t, "cublas", err.Error())
+	}
+	return d
+}
+
+// launchesOf counts the kernels of gorun's own that work takes.
+func launchesOf(d *runtime.Device, work func()) int64 {
+	s := must(d.Stream())
+	before := must(s.Stats()).Launches
+	work()
+	return must(s.Stats()).Launches - before
+}
+
+func TestMatmulInCuBLAS(t *testing.T) {
+	d := openWithBLAS(t, config.Config{})
+	for _, p := range []product{
+		{runtime.F32, eagerly, 815, 813, 817, false, nil, nil},
+		{runtime.F64, inGraph, 512, 512, 512, true, nil, nil},
+		{runtime.F16, inGraph, 520, 512, 528, false, nil, nil},
+		{runtime.F16, eagerly, 301, 303, 499, true, nil, []int{3}},
+	} {
+		if n := launchesOf(d, func() { p.check(t, d) }); n != 0 {
+			t.Errorf("%v took %d kernels, want cuBLAS alone", p, n)
+		}
+	}
+	product{runtime.BF16, eagerly, 512, 512, 512, false, nil, nil}.check(t, d)
+	product{runtime.F64, eagerly, 290, 280, 281, false, []int{2, 1}, []int{3}}.check(t, d)
+	product{runtime.F16, inDynamicGraph, 180, 190, 201, true, []int{2, 3}, []int{3}}.check(t, d)
+	checkWithoutDepth(t, d, runtime.F32, 1024)
+}
+
+func TestCuBLASOnAPartition(t *testing.T) {
+	d := openWithBLAS(t, config.Config{VirtualPerPhysical: 2, PartitionCompute: true})
+	for _, mode := range []opMode{eagerly, inGraph} {
+		if n := launchesOf(d, func() { product{runtime.F16, mode, 512, 513, 514, false, nil, nil}.check(t, d) }); n != 0 {
+			t.Errorf("%v: got %d kernels, want cuBLAS alone", mode, n)
+		}
+	}
+}
+
+func TestCuBLASCanBeTurnedOff(t *testing.T) {
+	d := openWithBLAS(t, config.Config{})
+	t.Setenv("GORUN_CUBLAS", " Off ")
+	if launchesOf(d, func() { product{runtime.F16, eagerly, 512, 512, 512, false, nil, nil}.check(t, d) }) == 0 {
+		t.Error("no kernel of gorun's own ran")
+	}
+	t.Setenv("GORUN_CUBLAS", "of")
+	x := must(d.NewBuffer(ctx, runtime.F16, 600, 600))
+	rig.Refused(t, errorOf(eager(d, "matmul", x, x)), runtime.ErrInvalidArgument, `GORUN_CUBLAS: got "of", want on or off`)
+}
