@@ -58,7 +58,7 @@ do
   for token = 0, vocabulary - 1 do
     local _, length = text(4), number()
     check(length >= 0, "%s is no llama2.c tokenizer: got the length %d for token %d, want 0 or more", tokenizer_path, length, token)
-    pieces[token] = text(length):gsub("^<0x(%x%x)>$", function(hex) return string.char(tonumber(hex, 16)) end)
+    pieces[token] = text(length)
   end
 end
 
@@ -153,6 +153,11 @@ g:launch(advance, 1, story, token, position, ops.argmax(linear(classifier, ops.r
 g:compile()
 g:set_fixed_feature_memory_base_with_type("default", dev:alloc(g:summary().fixed_size))
 
+local function decode(piece, is_first)
+  local hex = piece:match("^<0x(%x%x)>$")
+  return hex and string.char(tonumber(hex, 16)) or is_first and piece:gsub("^ ", "") or piece
+end
+
 -- Token 1 begins a story, and so also ends this one. The first step uploads the weights, and is not timed.
 local BEGIN, BURST = 1, 32
 g:tensor(token):fill(BEGIN)
@@ -162,7 +167,7 @@ while done < steps and not ended do
   for _ = 1, count do dev:run(g, {}) end
   for _, id in ipairs(told:read(done, count)) do
     ended = ended or id == BEGIN
-    if not ended then io.write(done == 0 and pieces[id]:gsub("^ ", "") or pieces[id]) end
+    if not ended then io.write(decode(pieces[id], done == 0)) end
   end
   io.flush()
   done, start = done + count, start or gpu.now()
