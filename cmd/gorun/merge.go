@@ -33,5 +33,6 @@ func mergeCommand(f *flags, args []string) error {
 		}
 	}
 	printer.Finish(r)
+	printer.Close()
 	return errors.Join(out.write(r), verdictOf(r))
 }

@@ -167,6 +167,7 @@ func (s *suiteFlags) run(finish func(*results.Report) error) error {
 	if !s.options.Job.List && (err == nil || len(r.Entries) > 0) {
 		printer.Finish(r)
 	}
+	printer.Close()
 	switch {
 	case errors.Is(err, context.Canceled):
 		err = &stopped{}

@@ -171,12 +171,12 @@ func (r *run) each(ctx context.Context, units []*unit, workers int) {
 		wg.Wait()
 		close(finished)
 	}()
-	for tick := time.Tick(200 * time.Millisecond); ; {
+	for tick := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-finished:
 			return
 		case <-tick:
-			r.locked(r.printer.Redraw)
+			r.locked(r.printer.Refresh)
 		}
 	}
 }

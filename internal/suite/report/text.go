@@ -1,9 +1,9 @@
 package report
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
@@ -14,7 +14,7 @@ import (
 // each sample of a benchmark as benchstat reads it. On a terminal it keeps one
 // line of progress below whatever needs reading. It serves one goroutine at a time.
 type Printer struct {
-	out io.Writer
+	out *bufio.Writer
 	// width is the terminal's columns, and 0 for a pipe.
 	width int
 
@@ -27,17 +27,20 @@ type Printer struct {
 }
 
 // NewPrinter returns a printer for a terminal or for a pipe, as f is.
-func NewPrinter(f *os.File) *Printer { return &Printer{out: f, width: columns(f)} }
+func NewPrinter(f *os.File) *Printer {
+	return &Printer{out: bufio.NewWriterSize(f, 32<<10), width: columns(f)}
+}
 
 // Running names the test that has just started.
 func (p *Printer) Running(name string) {
-	if p.running = name; time.Since(p.drawn) > 50*time.Millisecond {
-		p.Redraw()
+	if p.running = name; p.width > 0 && time.Since(p.drawn) > 50*time.Millisecond {
+		p.Refresh()
 	}
 }
 
-// Redraw brings the line of progress up to date.
-func (p *Printer) Redraw() {
+// Refresh brings the line of progress up to date, and writes what is buffered.
+func (p *Printer) Refresh() {
+	defer p.flush()
 	if p.width == 0 {
 		return
 	}
@@ -61,7 +64,17 @@ func (p *Printer) write(text []byte) {
 	if p.onProgress {
 		text, p.onProgress = append([]byte("\r\x1b[K"), text...), false
 	}
-	_, _ = p.out.Write(text) // the reports and the exit code do not depend on a reader
+	_, _ = p.out.Write(text) // see flush
+}
+
+func (p *Printer) flush() {
+	_ = p.out.Flush() // the reports and the exit code do not depend on a reader
+}
+
+// Close takes the line of progress away, and writes what is buffered.
+func (p *Printer) Close() {
+	p.write(nil)
+	p.flush()
 }
 
 // Note writes a line of gorun's own.

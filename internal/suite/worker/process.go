@@ -117,7 +117,7 @@ func start() (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{cmd: exec.Command(self, Command), mark: rand.Text(), messages: make(chan message, 64), exited: make(chan struct{})}
+	p := &process{cmd: exec.Command(self, Command), mark: rand.Text(), messages: make(chan message, 256), exited: make(chan struct{})}
 	stdin, orders, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func start() (*process, error) {
 	}()
 	go func() {
 		defer close(p.messages)
-		receive(&draining{p, false}, p.mark, func(m message) { p.messages <- m })
+		receive(&draining{process: p}, p.mark, func(m message) { p.messages <- m })
 	}()
 	return p, nil
 }
@@ -158,10 +158,17 @@ func (p *process) kill(patience time.Duration) {
 type draining struct {
 	*process
 	late bool
+	// trickling is set when the last read found little.
+	trickling bool
 }
 
 func (d *draining) Read(b []byte) (int, error) {
+	// Letting events gather spares the worker waking this process for each.
+	if d.trickling {
+		time.Sleep(time.Millisecond)
+	}
 	n, err := d.events.Read(b)
+	d.trickling = n < len(b)/4
 	if errors.Is(err, os.ErrDeadlineExceeded) && !d.late {
 		d.late = true
 		if err = d.events.SetReadDeadline(time.Now().Add(grace)); err == nil {

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"runtime"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/suite/report"
@@ -65,6 +66,9 @@ func Serve() error {
 	if err := in.Decode(&first); err != nil || first.Mark == "" {
 		return &base.SetupError{Err: errors.New(Command + " is started only by gorun test and gorun bench")}
 	}
+	// Compiling a spec makes megabytes of garbage. These pages are never touched, and
+	// keep the collector from running several times for each small file.
+	defer runtime.KeepAlive(make([]byte, 12<<20))
 	orders := make(chan order, 1)
 	orders <- first
 	go func() {
