@@ -163,15 +163,14 @@ void make(uint part, bool spare) {
     }
   }
   barrier();
-  if (!spare) {
-    uint own = part * (M * N / 4);
-    [[unroll]] for (uint p = 0; p < ROWS; p++) {
-      [[unroll]] for (uint q = 0; q < COLUMNS; q++) {
-        coopMatStore(sums[p][q], slices, own, N / 4, gl_CooperativeMatrixLayoutRowMajor);
-        subgroupBarrier();
-        store(own, top + row + p * M, left + column + q * N);
-        subgroupBarrier();
-      }
+  // Spare subgroups come along, because lavapipe takes a subgroup's barrier for the group's.
+  uint own = part * (M * N / 4);
+  [[unroll]] for (uint p = 0; p < ROWS; p++) {
+    [[unroll]] for (uint q = 0; q < COLUMNS; q++) {
+      if (!spare) coopMatStore(sums[p][q], slices, own, N / 4, gl_CooperativeMatrixLayoutRowMajor);
+      subgroupBarrier();
+      if (!spare) store(own, top + row + p * M, left + column + q * N);
+      subgroupBarrier();
     }
   }
   barrier();
