@@ -8,7 +8,9 @@ local gpu = require "gpu"
 local ops = gpu.ops
 
 local function check(ok, message, ...)
-  if not ok then error(message:format(...), 0) end
+  if ok then return end
+  io.stderr:write("llama.lua: ", message:format(...), "\n")
+  os.exit(1)
 end
 
 check(select("#", ...) == 3, "got %d arguments, want CHECKPOINT TOKENIZER STEPS", select("#", ...))

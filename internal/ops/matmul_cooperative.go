@@ -51,7 +51,9 @@ func (p *planner) cooperativeMatmul(y *Array, f *factor) bool {
 		}
 		block, groups := parts*p.Limits.SubgroupSize, f.tiles(height, width)
 		// A group reads whole lines of a slice at a time, and shared memory also serves for the sums.
-		even := func(lines, length int) bool { return block*chunkSize%length == 0 && lines*length%(block*chunkSize) == 0 }
+		even := func(lines, length int) bool {
+			return block*chunkSize%length == 0 && lines*length%(block*chunkSize) == 0
+		}
 		shared := (height*(depth+chunkSize) + bLines*(bLength+chunkSize)) * base.F16.Size()
 		if !p.holds(block, shared) || !even(height, depth) || !even(bLines, bLength) || shared < parts*s.M*s.N*base.F32.Size() ||
 			groups.Max > p.Limits.Grid[0] || i < len(tiles)-1 && !p.suits(f, height, width, 1) {
