@@ -3,6 +3,7 @@ package runtime
 import (
 	"errors"
 	goruntime "runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -102,6 +103,10 @@ func (m *machine) checkIdle() error {
 	}
 	goruntime.GC()
 	return busy()
+}
+
+func (m *machine) partitioned() bool {
+	return slices.ContainsFunc(m.devices, func(d *Device) bool { return d.core.partition != nil })
 }
 
 func (m *machine) preallocate() error {

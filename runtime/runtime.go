@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"errors"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -42,7 +43,10 @@ func init() {
 	}
 }
 
-var errClosed = preconditionf("the runtime is closed")
+var (
+	errClosed = preconditionf("the runtime is closed")
+	errStale  = preconditionf("the device is from before the configuration changed; get it again")
+)
 
 // Open checks cfg against the machine and makes its virtual devices. A card is
 // not started until it is used. Of the environment, only the two masks
@@ -55,12 +59,8 @@ func Open(cfg config.Config, options ...Option) (*Runtime, error) {
 			o.apply(rt)
 		}
 	}
-	m, err := rt.discover(rt.config)
+	m, err := rt.start(rt.config)
 	if err != nil {
-		return nil, err
-	}
-	if err := m.preallocate(); err != nil {
-		_ = m.close(errClosed)
 		return nil, err
 	}
 	rt.machine = m
@@ -95,18 +95,35 @@ func (rt *Runtime) Configure(cfg config.Config) error {
 	}
 	// Default limits follow the free memory, so what the pools hold goes first.
 	old.dropPools()
-	m, err := rt.discover(cfg)
-	if err == nil {
-		if err = m.preallocate(); err != nil {
-			_ = m.close(errClosed)
+	m, err := rt.start(cfg)
+	if errors.Is(err, base.Unsupported) && old.partitioned() {
+		// A card has one split at a time, so the old one has to go before another is tried.
+		_ = old.close(errStale)
+		if m, err = rt.start(cfg); err != nil {
+			rt.machine, _ = rt.start(rt.config)
+			return err
 		}
+		rt.machine, rt.config = m, cfg
+		return nil
 	}
 	if err != nil {
 		_ = old.preallocate() // the pools grow on demand if this fails
 		return err
 	}
 	rt.machine, rt.config = m, cfg
-	return old.close(preconditionf("the device is from before the configuration changed; get it again"))
+	return old.close(errStale)
+}
+
+func (rt *Runtime) start(cfg config.Config) (*machine, error) {
+	m, err := rt.discover(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.preallocate(); err != nil {
+		_ = m.close(errClosed)
+		return nil, err
+	}
+	return m, nil
 }
 
 func cloneConfig(cfg config.Config) config.Config {

@@ -77,7 +77,7 @@ function cases.launch_independent()
 end
 
 function cases.launch_sync()
-  report("launch_sync", 2001, 1, 1, function()
+  report("launch_sync", 10001, 1, 1, function()
     s:launch(axpy, N, y, x, 1, N)
     s:sync()
   end)

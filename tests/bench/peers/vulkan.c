@@ -270,7 +270,7 @@ int main(int argc, char **argv) {
 
 	report("vulkan_launch", dependent_launches, 7, LAUNCHES);
 	report("vulkan_launch_independent", independent_launches, 7, LAUNCHES);
-	report("vulkan_launch_sync", launch_and_sync, 2001, 1);
+	report("vulkan_launch_sync", launch_and_sync, 10001, 1);
 	record_launches(CHAIN, true, 0);
 	report("vulkan_graph_100", replay_chain, 201, 1);
 	check_results();
