@@ -69,7 +69,8 @@ func (c *compiler) access(object, key operand, at place) access {
 	m, ok := object.value.(*memory)
 	if !ok {
 		if isNumber(object.value) {
-			object.place.failf(`a number cannot be indexed; if this is a parameter, give it a buffer's type in the signature, such as "f32[]"`)
+			object.place.failf(`a number cannot be indexed; a buffer has one index, as in x[row * width + column], ` +
+				`and a parameter needs a buffer's type in the signature, such as "f32[]"`)
 		}
 		object.refuse("a buffer or an array")
 	}

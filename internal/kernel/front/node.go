@@ -1,6 +1,7 @@
 package front
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/gorun-gpu/gorun/internal/base"
@@ -151,7 +152,8 @@ func (c *compiler) assign(v, n *node, at place) {
 	}
 	c.then(func() {
 		if v.rule == given && !v.boolean {
-			c.checkFits(n, elementOf(v.typ), "the variable '"+v.name+"', which has the type of its first value", at)
+			what := fmt.Sprintf("the variable '%s', which has the type of its first value (cast that to %s for a wider variable)", v.name, n.typ)
+			c.checkFits(n, elementOf(v.typ), what, at)
 		}
 		c.put(&kernel.Assign{Dst: c.variable(v), Value: c.emitAs(n, v.typ)})
 	})

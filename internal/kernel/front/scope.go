@@ -289,7 +289,26 @@ func keysOf(t *lua.LTable) (keys []string) {
 	return keys
 }
 
+// foreignNames has what CUDA C, GLSL and OpenCL call each built-in.
+var foreignNames = map[string][]string{
+	"global_id(axis)":   {"gl_GlobalInvocationID", "get_global_id"},
+	"local_id(axis)":    {"threadIdx", "gl_LocalInvocationID", "get_local_id"},
+	"group_id(axis)":    {"blockIdx", "gl_WorkGroupID", "get_group_id"},
+	"group_size(axis)":  {"blockDim", "gl_WorkGroupSize", "get_local_size"},
+	"group_count(axis)": {"gridDim", "gl_NumWorkGroups", "get_num_groups"},
+	"barrier()":         {"__syncthreads"},
+	"f32(x)":            {"float"},
+	"f64(x)":            {"double"},
+	"i32(x)":            {"int"},
+	"u32(x)":            {"uint"},
+}
+
 func (c *compiler) suggest(name string) string {
+	for counterpart, names := range foreignNames {
+		if slices.Contains(names, name) {
+			return "a Lua kernel writes " + counterpart
+		}
+	}
 	for _, lib := range libraries {
 		if builtins[lib+"."+name] != nil {
 			return fmt.Sprintf("did you mean '%s.%s'?", lib, name)
