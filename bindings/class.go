@@ -3,6 +3,7 @@ package bindings
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -37,6 +38,14 @@ type class struct {
 	hot bool
 	// usable, if set, runs before a field is read.
 	usable func(object any) error
+}
+
+// one is the class's name with its article.
+func (k *class) one() string {
+	if strings.ContainsRune("aeiou", rune(k.name[0])) {
+		return "an " + k.name
+	}
+	return "a " + k.name
 }
 
 func (m *Module) bind(L *lua.LState, name string, f method) *lua.LFunction {
@@ -129,7 +138,7 @@ func (m *Module) newMetatable(L *lua.LState, k *class) *lua.LTable {
 		return 1
 	}))
 	meta.RawSetString("__newindex", m.bind(L, k.name, func(c call) int {
-		c.fail("cannot set %s: a %s has no field that can be changed", describe(c.L.Get(2)), k.name)
+		c.fail("cannot set %s: %s has no field that can be changed", describe(c.L.Get(2)), k.one())
 		return 0
 	}))
 	meta.RawSetString("__eq", L.NewFunction(func(L *lua.LState) int {
@@ -167,9 +176,19 @@ func object[T any](v lua.LValue) (T, bool) {
 func self[T any](c call, k *class) T {
 	t, ok := object[T](c.L.Get(1))
 	if !ok {
-		c.fail("got %s as its receiver, want a %s; call it with a colon", describe(c.L.Get(1)), k.name)
+		c.fail("got %s as its receiver, want %s; call it with a colon", describe(c.L.Get(1)), k.one())
 	}
 	return t
+}
+
+// dotted makes f, a function in table, refuse a call with a colon.
+func dotted(table *lua.LTable, f method) method {
+	return func(c call) int {
+		if c.L.Get(1) == table {
+			c.fail("got its own module as the first argument; call it with a dot")
+		}
+		return f(c)
+	}
 }
 
 // bare makes f refuse arguments. Receivers is 1 for a method, and else 0.

@@ -158,7 +158,7 @@ func (v value) dtype() runtime.DType {
 func as[T any](v value, k *class) T {
 	t, ok := object[T](v.lua)
 	if !ok {
-		v.want("a " + k.name)
+		v.want(k.one())
 	}
 	return t
 }

@@ -87,9 +87,9 @@ func findDevice(c call) int {
 	which, devices := c.arg(1, "device"), c.allDevices()
 	name, named := which.lua.(lua.LString)
 	if !named {
-		id := optional(which, value.integer, 0)
-		if id < 0 || id >= len(devices) {
-			which.want("an id from 0 to " + strconv.Itoa(len(devices)-1))
+		id, whole := wholeNumber(which.lua)
+		if !which.absent() && !whole || id < 0 || id >= len(devices) {
+			which.want("an id from 0 to " + strconv.Itoa(len(devices)-1) + `, or a name such as "gpu:0" or "cpu"`)
 		}
 		return c.push(c.device(devices[id]))
 	}

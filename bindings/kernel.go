@@ -53,6 +53,9 @@ func newKernel(c call) int {
 
 func luaKernel(c call, signature string) *runtime.Kernel {
 	c.atMost(3)
+	if body := c.arg(2, "body"); body.absent() {
+		body.want("a function after the signature; a native kernel is gpu.kernel{file = path}")
+	}
 	fn, o := c.arg(2, "body").function(), c.arg(3, "options").options("block", "name", "unchecked")
 	spec := runtime.KernelSpec{
 		Name: optional(o.get("name"), value.text, ""), Block: optional(o.get("block"), value.shape, nil),

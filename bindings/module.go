@@ -130,7 +130,7 @@ func (m *Module) install(L *lua.LState) error {
 	L.PreloadModule("gpu", func(L *lua.LState) int {
 		gpu := L.CreateTable(0, len(functions))
 		for name, f := range functions {
-			gpu.RawSetString(name, m.bind(L, "gpu."+name, f))
+			gpu.RawSetString(name, m.bind(L, "gpu."+name, dotted(gpu, f)))
 		}
 		gpu.RawSetString("ops", m.opsTable(L))
 		L.Push(gpu)

@@ -11,7 +11,7 @@ import (
 func (m *Module) opsTable(L *lua.LState) *lua.LTable {
 	t := L.NewTable()
 	for _, name := range ops.Names() {
-		t.RawSetString(name, m.bind(L, "ops."+name, func(c call) int { return c.operate(name, c.L.GetTop()) }))
+		t.RawSetString(name, m.bind(L, "ops."+name, dotted(t, func(c call) int { return c.operate(name, c.L.GetTop()) })))
 	}
 	return t
 }

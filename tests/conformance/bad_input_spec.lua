@@ -190,6 +190,19 @@ describe("bad input", function()
     support.refused("invalid_argument", function() gpu.configure{virtual_devices = data} end)
   end)
 
+  it("in a call of the wrong form is told the right one", function()
+    for cure, call in pairs{
+      ["gpu.device: got its own module"] = function() gpu:device() end,
+      ["call it with a dot"] = function() gpu.ops:neg(x) end,
+      ["want an event; call it with a colon"] = function() event.sync() end,
+      ["got a stream, want an event"] = function() s:wait(s) end,
+      ['or a name such as "gpu:0"'] = function() gpu.device{} end,
+      ["gpu.kernel{file = path}"] = function() gpu.kernel("scale.cu") end,
+    } do
+      support.refused("invalid_argument", call, cure)
+    end
+  end)
+
   it("after a call's last argument is refused", function()
     for _, call in ipairs{
       function() gpu.devices(1) end, function() dev:memory(1) end, function() dev:alloc(1, nil, 1) end, function() x:get(0, 1) end,
