@@ -46,6 +46,19 @@ describe("a stream", function()
     assert.are.same({1, 0}, {stats.launches, stats.host_waits})
   end)
 
+  it("submits what is pending for an event, and for another stream that needs it", function()
+    requires("vulkan")
+    local s, other, x = dev:stream(), dev:stream(), dev:buffer("i32", 1)
+    for _, need in ipairs{function() s:record() end, function() other:launch(accumulate, 1, x, x) end} do
+      s:launch(accumulate, 1, x, x)
+      dev:sync()
+      local before = s:stats().submits
+      s:launch(accumulate, 1, x, x)
+      need()
+      assert(s:stats().submits > before)
+    end
+  end)
+
   it("does not wait on the host for other buffers or scalars, and submits batches as they fill", function()
     local s, x = dev:stream(), dev:buffer("i32", 1, {1})
     local ys = support.list(900, function() return dev:buffer("i32", 1) end)
