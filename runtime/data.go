@@ -18,6 +18,9 @@ type Element interface {
 // Upload makes a buffer of data's type that holds a copy of it. With no shape it
 // has one axis.
 func Upload[T Element](ctx context.Context, d *Device, data []T, shape ...int) (*Buffer, error) {
+	if d == nil {
+		return nil, errNil("device")
+	}
 	if len(shape) == 0 {
 		shape = []int{len(data)}
 	}

@@ -53,7 +53,7 @@ func (s *Stream) Record(ctx context.Context) (*Event, error) {
 
 func (e *Event) enter() error {
 	if e == nil {
-		return errNil("event")
+		return errNil("recorded event")
 	}
 	return e.q.dev.enterWith(e.anchor, "event")
 }
@@ -97,7 +97,7 @@ func (e *Event) Sync(ctx context.Context) error {
 // first to the second by the device's clock.
 func Elapsed(ctx context.Context, from, to *Event) (float64, error) {
 	if from == nil || to == nil {
-		return 0, errNil("event")
+		return 0, errNil("recorded event")
 	}
 	d := from.q.dev
 	if other := to.q.dev; other != d {

@@ -164,7 +164,7 @@ func (g *Graph) Launch(ctx context.Context, k *Kernel, extent Extent, args ...an
 func (g *Graph) addLaunch(ctx context.Context, k *Kernel, extent Extent, args []any) error {
 	for _, dim := range extent.dims {
 		if dim != nil && dim.graph != g {
-			return errForeign("dimension")
+			return errForeign(dim, "dimension")
 		}
 	}
 	known := extent.resolve()
@@ -245,15 +245,15 @@ func (g *Graph) capture(arg any) (any, error) {
 		return g.external(v), nil
 	case *Tensor:
 		if v == nil || v.graph != g {
-			return nil, errForeign("tensor")
+			return nil, errForeign(v, "tensor")
 		}
 	case *Dim:
 		if v == nil || v.graph != g {
-			return nil, errForeign("dimension")
+			return nil, errForeign(v, "dimension")
 		}
 	case *Scalar:
 		if v == nil || v.graph != g {
-			return nil, errForeign("scalar")
+			return nil, errForeign(v, "scalar")
 		}
 	case ops.Aligned, ops.Size:
 	default:
@@ -262,7 +262,11 @@ func (g *Graph) capture(arg any) (any, error) {
 	return arg, nil
 }
 
-func errForeign(what string) error {
+// errForeign refuses a part that is not of the graph at hand.
+func errForeign[T any](part *T, what string) error {
+	if part == nil {
+		return errNil(what)
+	}
 	return base.Invalidf("got a %s of another graph, want one of this graph", what)
 }
 

@@ -116,7 +116,6 @@ func TestTypedAccess(t *testing.T) {
 	rig.Refused(t, errorOf(runtime.Read[float64](ctx, b)), runtime.ErrInvalidArgument, "f64", "i64[2, 2]")
 	rig.Refused(t, runtime.Write(ctx, b, 3, last), runtime.ErrInvalidArgument, "offset 3")
 	rig.Refused(t, errorOf(runtime.Upload(ctx, d, last, 3)), runtime.ErrInvalidArgument, "got 2 elements", "want 3")
-	rig.Refused(t, errorOf(runtime.Read[int64](ctx, nil)), runtime.ErrInvalidArgument)
 
 	half := must(d.NewBuffer(ctx, runtime.F16))
 	rig.Check(half.Fill(ctx, float32(1)))

@@ -194,7 +194,7 @@ func (g *Graph) axesOf(shape []any) ([]axis, error) {
 		dim, isDim := size.(*Dim)
 		switch v := reflect.ValueOf(size); {
 		case isDim && (dim == nil || dim.graph != g):
-			return nil, errForeign("dimension")
+			return nil, errForeign(dim, "dimension")
 		case isDim:
 			axes[i] = axis{dim.max, dim}
 		case v.CanInt():
