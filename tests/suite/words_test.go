@@ -39,6 +39,15 @@ func TestAddedWords(t *testing.T) {
 	p.selfDescribed(p.report(1, "test"), 39)
 }
 
+func TestANameWithoutABodyIsSkipped(t *testing.T) {
+	p := parallel(t, files{
+		"a_spec.lua": `describe("block") describe("outer", function() it("later") it("now", function() end) end)`,
+		"b_spec.lua": `it("misspelt", no_such_function)`,
+	})
+	p.expect(p.report(0, "test", "a_spec.lua").verdicts(), "block: skip", "outer later: skip", "outer now: pass")
+	p.expect(p.report(1, "test", "b_spec.lua").verdicts(), "(top level): fail")
+}
+
 func TestFailuresOutsideTests(t *testing.T) {
 	p := parallel(t, files{
 		"a_syntax_spec.lua": passing("unseen") + "local = 1",

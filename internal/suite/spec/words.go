@@ -152,13 +152,26 @@ func (r *runner) function(L *lua.LState, word string, i int) lua.LValue {
 	return L.Get(i)
 }
 
+// nameOnly reports whether a block or a test is yet to be written. Busted passes
+// over these. A body that is given and nil is more likely misspelt, so it is an error.
+func nameOnly(L *lua.LState) bool { return L.GetTop() == 1 && L.Get(1).Type() == lua.LTString }
+
 func (r *runner) describe(L *lua.LState, word string) {
+	if nameOnly(L) {
+		r.it(L, word)
+		return
+	}
 	r.function(L, word, min(max(L.GetTop(), 1), 2))
 	n := r.declare(L, word)
 	n.insulated, n.exposed = word == "insulate", word == "expose"
 }
 
 func (r *runner) it(L *lua.LState, word string) {
+	if nameOnly(L) {
+		n := r.declare(L, word)
+		n.isTest, n.skip = true, "it has no body"
+		return
+	}
 	r.function(L, word, min(max(L.GetTop(), 1), 2))
 	r.declare(L, word).isTest = true
 }
