@@ -35,11 +35,21 @@ func scenario(rt *runtime.Runtime, retry bool) (first error) {
 		g             *runtime.Graph
 		in, out, temp *runtime.Tensor
 		start, end    *runtime.Event
+		model         *runtime.Graph
+		rows          *runtime.Dim
+		sums, lent    *runtime.Buffer
 	)
 	const n = 30000
 	own := func(object interface{ Free() }, err error) error {
 		if err == nil {
 			made = append(made, object)
+		}
+		return err
+	}
+	apply := func(op string, args ...any) error {
+		results, err := model.Op(ctx, op, args...)
+		if err == nil {
+			out = results[0]
 		}
 		return err
 	}
@@ -69,6 +79,36 @@ func scenario(rt *runtime.Runtime, retry bool) (first error) {
 			}
 			return err
 		},
+		// Operators with scratch memory, a dynamic graph with a constant, and an import.
+		func() error {
+			results, err := s.Op(ctx, "cumsum", x, 0)
+			if err == nil {
+				sums = results[0]
+			}
+			return own(sums, err)
+		},
+		func() (err error) { model, err = d.NewGraph(""); return own(model, err) },
+		func() (err error) { rows, err = model.Dim("rows", 2*n); return err },
+		func() (err error) { out, err = model.Input("in", runtime.U32, rows); return err },
+		func() (err error) { temp, err = model.Const(runtime.U32, nil, []byte{2, 0, 0, 0}); return err },
+		func() error { return apply("add", out, 1) },
+		func() error { return apply("max", out) },
+		func() error { return apply("mul", out, temp) },
+		func() error { return errorOf(model.MarkOutput("out", out)) },
+		func() error { return model.Compile(ctx, runtime.CompileOptions{}) },
+		func() error {
+			outputs, err := s.Run(ctx, model, map[string]any{"in": sums})
+			y = outputs["out"]
+			return own(y, err)
+		},
+		func() (err error) { lent, err = other.Import(y, runtime.ImportOptions{}); return own(lent, err) },
+		func() error {
+			got, err := runtime.Read[uint32](ctx, lent)
+			if want := uint32(2 * (225*n + 1)); err == nil && got[0] != want {
+				return fmt.Errorf("got %d, want %d", got[0], want)
+			}
+			return err
+		},
 	} {
 		err := step()
 		if err != nil && retry {
@@ -83,7 +123,7 @@ func scenario(rt *runtime.Runtime, retry bool) (first error) {
 
 func TestEveryCallOfTheBackEndMayFail(t *testing.T) {
 	rig.Each(t, func(t *testing.T, cfg config.Config) {
-		cfg.VirtualPerPhysical = 2
+		cfg.VirtualPerPhysical, cfg.StaticMemoryPolicy = 2, 4
 		rig.Check(scenario(rig.Open(t, cfg), false))
 		// A real device takes long to open, and the runtime treats all alike.
 		stride := 1
