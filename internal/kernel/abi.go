@@ -17,7 +17,10 @@ const (
 	// ArgGroupCount is three words: the size of the whole grid.
 	ArgGroupCount = 20
 
-	argHeaderSize = 32
+	// ArgZero is always zero, which a driver's compiler cannot know.
+	ArgZero = 32
+
+	argHeaderSize = 36
 )
 
 // The fault record is eight 32-bit words that the host can read. The thread

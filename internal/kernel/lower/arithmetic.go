@@ -48,9 +48,11 @@ func (b *builder) operation(op kernel.Op, t kernel.Type, args []*Value) *Value {
 		return b.floorDiv(x, y, op == kernel.FloorDiv)
 	case kernel.FloorMod, kernel.TruncMod:
 		if positive(y) && y.Bits&(y.Bits-1) == 0 {
-			return b.and(x, constant(t, y.Bits-1))
+			return b.mask(x, constant(t, y.Bits-1))
 		}
 		return b.sub(x, b.mul(b.floorDiv(x, y, op == kernel.FloorMod), y))
+	case kernel.And:
+		return b.mask(x, y)
 	case kernel.Shl, kernel.Shr, kernel.Sar:
 		return b.shift(op, x, y)
 	case kernel.Eq, kernel.Ne, kernel.Lt, kernel.Le:
@@ -170,6 +172,8 @@ func (b *builder) convert(t kernel.Type, x *Value) *Value {
 	case from == kernel.I32 && !t.IsFloat() && !b.Strict:
 		// Mesa 22.3 miscompiles a comparison between a constant and OpSConvert's result.
 		return b.op(JoinWords, t, x, b.sar(x, 31))
+	case from.Is64() && !from.IsFloat() && !t.IsFloat() && !b.Strict:
+		return b.hide(b.cast(t, x))
 	case !from.IsFloat() || t.IsFloat(), b.Strict && from == kernel.F32 && !t.Is64():
 		return b.cast(t, x)
 	case b.Strict:
@@ -187,6 +191,24 @@ func (b *builder) convert(t kernel.Type, x *Value) *Value {
 		v = b.pick(b.le(x, float(from, low)), constant(t, least), v)
 	}
 	return b.pick(b.le(float(from, high), x), constant(t, most), v)
+}
+
+// hide returns a 32-bit integer in a way that the driver's compiler cannot see
+// through. NVIDIA's Vulkan driver 580 gets a product wrong when it can tell that a
+// factor is the lowest bit of a 64-bit integer, so that is never shown to it.
+func (b *builder) hide(x *Value) *Value {
+	return b.xor(x, b.as(x.Type, b.input(Arg, kernel.U32, kernel.ArgZero)))
+}
+
+// mask is a kernel's own And, which hides a 64-bit 1.
+func (b *builder) mask(x, y *Value) *Value {
+	if x.is(1) {
+		x, y = y, x
+	}
+	if y.is(1) && y.Type.Is64() && !b.Strict {
+		y = b.op(JoinWords, y.Type, b.hide(word(1)), word(0))
+	}
+	return b.and(x, y)
 }
 
 // cast is the target's own conversion.
