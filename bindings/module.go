@@ -49,7 +49,8 @@ type Options struct {
 	// last error, which is raised. Under Load these run on many goroutines at once.
 	Globals map[string]any
 	// MaxStates is how many Lua states a version of a Script may have, and so how many
-	// of its calls run at once. Zero means GOMAXPROCS, but from 8 to 32.
+	// of its calls run at once. Zero means 4, which keeps one device busy; raise it
+	// for calls that spend long in Lua or in host functions.
 	MaxStates int
 	// AllowNative lets a Script have native and unchecked kernels, whose mistakes
 	// can reach other tenants' memory and lose the device.

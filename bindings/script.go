@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	goruntime "runtime"
 	"sync"
 	"sync/atomic"
 
@@ -43,6 +42,9 @@ type version struct {
 }
 
 const mostStates = 4096
+
+// defaultStates is few, since more calls at once only contend for the device.
+const defaultStates = 4
 
 var errScriptClosed = base.Errorf(base.FailedPrecondition, "the script is closed")
 
@@ -83,7 +85,7 @@ func (s *Script) prepare() error {
 	case o.MaxStates < 0 || o.MaxStates > mostStates:
 		return base.Invalidf("got the MaxStates %d, want 1 to %d, or 0 for the default", o.MaxStates, mostStates)
 	}
-	o.MaxStates = cmp.Or(o.MaxStates, min(max(goruntime.GOMAXPROCS(0), 8), 32))
+	o.MaxStates = cmp.Or(o.MaxStates, defaultStates)
 	o.Globals = maps.Clone(o.Globals)
 	output := new(sync.Mutex)
 	o.Stdout, o.Stderr, o.Stdin = locked(output, o.Stdout), locked(output, o.Stderr), nil

@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,8 +22,8 @@ type device struct {
 	info      DeviceInfo
 	partition driver.Partition
 
-	mu  atomic.Pointer[sync.Mutex] // own, or machine.importers
-	own sync.Mutex
+	mu  atomic.Pointer[mutex] // own, or machine.importers
+	own mutex
 
 	drv    driver.Device // nil until first used
 	closed error

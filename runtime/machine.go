@@ -23,7 +23,7 @@ type machine struct {
 	reference *Device
 
 	// importers is the lock of every device that shares memory with another.
-	importers sync.Mutex
+	importers mutex
 	// away counts calls that have let go of a device's lock but still use it.
 	away sync.WaitGroup
 }

@@ -1,0 +1,41 @@
+package runtime
+
+import (
+	goruntime "runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// mutex is a lock for sections as long as a few calls of a driver. That is too
+// long for sync.Mutex to spin through, and shorter than waking a thread, so its
+// waiters would leave it idle. Here a few of them spin, where cores are to spare.
+type mutex struct {
+	sync.Mutex
+	spinners atomic.Int32
+}
+
+const mostSpin = 200 * time.Microsecond
+
+var mostSpinners = int32(min(goruntime.GOMAXPROCS(0)/4, 4))
+
+func (m *mutex) Lock() {
+	if !m.TryLock() && !m.spin() {
+		m.Mutex.Lock()
+	}
+}
+
+func (m *mutex) spin() bool {
+	defer m.spinners.Add(-1)
+	if m.spinners.Add(1) > mostSpinners {
+		return false
+	}
+	for start := time.Now(); time.Since(start) < mostSpin; {
+		for range 64 {
+			if m.TryLock() {
+				return true
+			}
+		}
+	}
+	return false
+}
