@@ -64,7 +64,7 @@ func (c call) check(err error) {
 	if file, line := luavm.Where(c.L); line > 0 {
 		err = base.Prefix(err, "%s:%d", file, line)
 	}
-	c.L.Error(c.wrap(errorClass, err), 0)
+	luavm.Rethrow(c.L, &luavm.Error{Value: c.wrap(errorClass, err)})
 }
 
 // fail raises an invalid_argument error.

@@ -168,7 +168,12 @@ func (t *thread) raise(value lua.LValue) {
 	if !t.hasErrorFunc { // run is not around the loop, and gopher-lua's PCall closes nothing
 		closeUpvalues(t.state(), 0)
 	}
-	panic(&lua.ApiError{Type: lua.ApiErrorRun, Object: value})
+	raised := &lua.ApiError{Type: lua.ApiErrorRun, Object: value}
+	// A host's L.PCall prints a userdata as an address, and then the StackTrace.
+	if raised.Cause = (&Error{Value: value}).Unwrap(); raised.Cause != nil {
+		raised.StackTrace = raised.Cause.Error()
+	}
+	panic(raised)
 }
 
 // Fail raises a message with the line of the running Lua function, or of the

@@ -249,3 +249,20 @@ func TestRunAndPreloadShareWithTheHost(t *testing.T) {
 	rig.Check(module.Close())
 	check(L.GetGlobal("kept").(*lua.LUserData).Value.(*runtime.Buffer), 2)
 }
+
+func TestAHostsOwnStateGetsAnErrorsTextAndKind(t *testing.T) {
+	L := lua.NewState()
+	defer L.Close()
+	defer rig.Must(bindings.Preload(L, bindings.Options{Device: cpu(t)})).Close()
+	const mistake = `require("gpu").device():buffer("f33", 1)`
+	for _, prepare := range []func(){func() {}, func() { L.SetContext(t.Context()) }} {
+		for _, source := range []string{mistake, "error(select(2, pcall(function() " + mistake + " end)))"} {
+			prepare()
+			raised, ok := errors.AsType[*lua.ApiError](L.DoString(source))
+			if !ok || !strings.Contains(raised.Error(), `"f33"`) {
+				t.Fatalf("%s: got the error %v, want one that names the type", source, raised)
+			}
+			rig.Refused(t, raised.Cause, runtime.ErrInvalidArgument)
+		}
+	}
+}
