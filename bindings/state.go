@@ -3,7 +3,9 @@ package bindings
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -130,16 +132,24 @@ func (s *state) invoke(fn *lua.LFunction, name string, args []any) error {
 		s.L.Push(v)
 	}
 	if err := luavm.Call(s.L, len(args), lua.MultRet); err != nil {
-		return hostError(err)
+		return explainFreed(hostError(err))
 	}
 	return nil
+}
+
+// explainFreed adds the cure for an object that a script keeps from an earlier call.
+func explainFreed(err error) error {
+	if errors.Is(err, base.FailedPrecondition) && strings.HasSuffix(err.Error(), " was freed") {
+		return fmt.Errorf("%w; a call frees what it makes, so make what must last at the top level or in gpu.once", err)
+	}
+	return err
 }
 
 func (s *state) results(name string) (results []any, err error) {
 	s.out.call, results = call{s.Module, s.L, name}, make([]any, s.L.GetTop())
 	for i := range results {
 		if results[i], err = s.out.value(s.L.Get(i+1), 0); err != nil {
-			return nil, base.Prefix(err, "%s: result %d", name, i+1)
+			return nil, base.Prefix(explainFreed(err), "%s: result %d", name, i+1)
 		}
 	}
 	return results, nil

@@ -235,6 +235,8 @@ func TestWhatLivesHowLong(t *testing.T) {
 		same(t, h.call("mark", 1), []float32{1, 1})
 		h.call("run", "for _ = 1, 20 do dev:buffer('u8', 100) end; collect(); leaked = dev:buffer('u8', 1)")
 		h.uses(settled)
-		rig.Refused(t, h.fails("run", "return leaked"), runtime.ErrFailedPrecondition, "freed")
+		for _, use := range []string{"return leaked", "leaked:fill(1)"} {
+			rig.Refused(t, h.fails("run", use), runtime.ErrFailedPrecondition, "freed", "top level")
+		}
 	})
 }
