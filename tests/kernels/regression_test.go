@@ -41,3 +41,29 @@ func TestWidenedIntegerComparesWithAConstant(t *testing.T) {
 		}
 	})
 }
+
+// Each of these is a form that one of NVIDIA's compilers gets wrong when it is
+// emitted plainly.
+func TestConversionsBetweenWidths(t *testing.T) {
+	cases := []struct {
+		body        string
+		input, want uint32
+	}{
+		{"y[0] = u32(bit.band(i64(y[0]) * i64(y[0]), 1)) * 160", 6, 0},
+		{"y[0] = bit.band(u32(u64(y[0]) * u64(y[0])), 1) * 160", 6, 0},
+		{"y[0] = u32(u64(y[0]) * u64(y[0]) % 2 * 160)", 6, 0},
+		{"local x = f32(y[0]) * 1048576 y[0] = 0 for _ = 1, #y do y[0] = y[0] + u32(u64(x)) end", 4097, 1 << 20},
+		{"y[0] = u32(bit.lshift(i64(y[0]), 27) % 5)", 4294967293, 4},
+		{"y[0] = u32(bit.rshift(bit.lshift(u64(i32(y[0])), 27), 60))", 4294967293, 15},
+	}
+	rig.EachDevice(t, func(t *testing.T, d *runtime.Device) {
+		for _, c := range cases {
+			k := rig.Must(runtime.NewKernel(runtime.KernelSpec{Lua: "function(y) " + c.body + " end", Signature: "u32[]", Block: []int{1}}))
+			y := rig.Must(runtime.Upload(t.Context(), d, []uint32{c.input}))
+			rig.Check(rig.Must(d.Stream()).Launch(t.Context(), k, runtime.Threads(1), y))
+			if got := rig.Must(runtime.Read[uint32](t.Context(), y))[0]; got != c.want {
+				t.Errorf("%s: got %d, want %d", c.body, got, c.want)
+			}
+		}
+	})
+}

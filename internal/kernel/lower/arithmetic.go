@@ -187,6 +187,11 @@ func (b *builder) convert(t kernel.Type, x *Value) *Value {
 	}
 	inside := b.and(b.lt(float(from, low), x), b.lt(x, float(from, high)))
 	v := b.cast(t, b.pick(inside, x, float(from, 0)))
+	if t.Is64() {
+		// Where only the low word is used, NVIDIA's Vulkan driver 580 converts to 32
+		// bits and saturates. A shift by an unknown count uses both words.
+		v = b.op(kernel.Shr, t, v, b.input(Arg, kernel.U32, kernel.ArgZero))
+	}
 	if t.IsSigned() {
 		v = b.pick(b.le(x, float(from, low)), constant(t, least), v)
 	}

@@ -103,6 +103,11 @@ func (e *emitter) convert(in *lower.Inst, dst, src string) {
 			e.line("cvt.rzi."+types, dst, src)
 		case to.IsFloat() && from != kernel.F32:
 			e.line("cvt.rn."+types, dst, src)
+		case from == kernel.U32 && to == kernel.I64:
+			// CUDA 13.0 folds cvt.s64.u32 and a shift into one that extends the sign.
+			e.line("cvt.u64.u32", dst, src)
+		case from == kernel.I32 && to == kernel.U64:
+			e.line("cvt.s64.s32", dst, src)
 		default:
 			e.line("cvt."+types, dst, src)
 		}
