@@ -162,6 +162,9 @@ func (d *device) describeFault(record *allocation) error {
 		what = fmt.Sprintf("only %d threads of the group reached this barrier or group operation; all must", length)
 	default:
 		what = fmt.Sprintf("index %d is out of bounds for %s, which has %d elements", index, at.Memory, length)
+		if at.First == 1 {
+			what += " and, as a Lua list, counts from 1"
+		}
 	}
 	return base.Errorf(base.KernelFault, "kernel fault at %s:%d: %s (in kernel %s)", at.File, at.Line, what, m.name)
 }

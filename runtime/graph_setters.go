@@ -87,7 +87,7 @@ func (g *Graph) SetFixedFeatureMemoryBaseWithType(memory MemoryType, b *Buffer, 
 func (g *Graph) setFixed(how setter, b *Buffer, size int64) error {
 	if size < 0 {
 		return g.do(context.Background(), compiled, func() error {
-			return base.Invalidf("%s: got the size %d, want 0 or more", setterNames[how], size)
+			return base.Invalidf("got the size %d, want 0 or more", size)
 		})
 	}
 	return g.set(how, b, size)
@@ -96,8 +96,7 @@ func (g *Graph) setFixed(how setter, b *Buffer, size int64) error {
 // set applies a setter. A negative size stands for the buffer's.
 func (g *Graph) set(how setter, b *Buffer, size int64) error {
 	kind, ignored := setterBlocks[how], false
-	err := g.do(context.Background(), compiled, func() (err error) {
-		defer func() { err = base.Prefix(err, "%s", setterNames[how]) }()
+	err := g.do(context.Background(), compiled, func() error {
 		if how < setUntyped && !g.compiled.static {
 			return preconditionf("it is for static graphs, and this one has a dimension")
 		}

@@ -19,6 +19,7 @@ import (
 type flags struct {
 	set *flag.FlagSet
 
+	command    string // empty for a script
 	configFile string
 	traceFile  string
 	// overrides has the settings that flags give, by their keys.
@@ -94,6 +95,9 @@ func parseDuration(text string) (time.Duration, error) {
 // parse reads flags up to the first other word, and returns the words from there.
 func (f *flags) parse(args []string) ([]string, error) {
 	err := f.set.Parse(args)
+	if err == nil && f.command != "" && (f.traceFile != "" || f.code != nil) {
+		return nil, usagef("--trace and -e are for a script, and %s takes neither", f.command)
+	}
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return f.set.Args(), err
 	}

@@ -78,6 +78,7 @@ func dispatch(args []string) error {
 	case f.version:
 		fmt.Println("gorun", version())
 	case len(args) > 0 && f.code == nil && commands[args[0]] != nil:
+		f.command = args[0]
 		err = commands[args[0]](f, args[1:])
 	default:
 		err = scriptCommand(f, args)

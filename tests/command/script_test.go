@@ -188,3 +188,10 @@ func TestSanitizer(t *testing.T) {
 	run("tile[t] = t\nx[global_id()] = tile[7 - t]").prints("")
 	run("tile[t] = t barrier() atomic_add(x, 0, group_sum(tile[7 - t]))", "--sanitize").prints("")
 }
+
+func TestACommandRefusesAScriptsFlags(t *testing.T) {
+	s := newShell(t)
+	s.run("test", "--trace", "out.json").fails(2, "--trace")
+	s.run("--trace", "out.json", "devices").fails(2, "--trace")
+	s.run("doctor", "-e", "print(1)").fails(2, "-e")
+}

@@ -1,0 +1,162 @@
+package tests
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/printer"
+	"go/token"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/rig"
+	"github.com/gorun-gpu/gorun/tests/internal/gorun"
+)
+
+var extend = flag.Bool("extend", false, "add new public names to interface.txt")
+
+// TestNoPublicNameDisappears holds interface.txt, the list of all that programs
+// may rely on. A line of it is never removed.
+func TestNoPublicNameDisappears(t *testing.T) {
+	const listing = "interface.txt"
+	listed := strings.FieldsFunc(string(rig.Must(os.ReadFile(listing))), func(r rune) bool { return r == '\n' || r == '\r' })
+	present := slices.Concat(goNames("config"), goNames("runtime"), goNames("bindings"), luaNames(t), commandNames(t))
+	for _, line := range listed {
+		if !slices.Contains(present, line) {
+			t.Errorf("gone or changed: %s", line)
+		}
+	}
+	for _, line := range present {
+		if !slices.Contains(listed, line) && !*extend {
+			t.Errorf("not listed; if users need it for good, run this test with -extend: %s", line)
+		}
+	}
+	if *extend {
+		all := slices.Compact(slices.Sorted(slices.Values(append(listed, present...))))
+		rig.Check(os.WriteFile(listing, []byte(strings.Join(all, "\n")+"\n"), 0o600))
+	}
+}
+
+// goNames lists a package's exported declarations, without the names of parameters.
+func goNames(pkg string) (names []string) {
+	files := token.NewFileSet()
+	show := func(node ast.Node) string {
+		ast.Inspect(node, func(n ast.Node) bool {
+			if list, ok := n.(*ast.FieldList); ok && list != nil {
+				var types []*ast.Field
+				for _, f := range list.List {
+					types = append(types, slices.Repeat([]*ast.Field{{Type: f.Type}}, max(len(f.Names), 1))...)
+				}
+				list.List = types
+			}
+			return true
+		})
+		var text bytes.Buffer
+		rig.Check(printer.Fprint(&text, token.NewFileSet(), node))
+		return strings.Join(strings.Fields(text.String()), " ")
+	}
+	add := func(format string, args ...any) { names = append(names, "go "+pkg+"."+fmt.Sprintf(format, args...)) }
+	for _, path := range rig.Must(filepath.Glob(filepath.Join("..", pkg, "*.go"))) {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		file := rig.Must(parser.ParseFile(files, path, nil, parser.SkipObjectResolution))
+		ast.FileExports(file)
+		ast.Inspect(file, func(n ast.Node) bool {
+			switch n := n.(type) {
+			case *ast.FuncDecl:
+				if n.Recv == nil {
+					add("%s %s", n.Name, show(n.Type))
+				} else if owner := strings.TrimPrefix(show(n.Recv.List[0].Type), "*"); token.IsExported(owner) {
+					add("%s.%s %s", owner, n.Name, show(n.Type))
+				}
+			case *ast.ValueSpec:
+				for _, name := range n.Names {
+					add("%s", name)
+				}
+			case *ast.TypeSpec:
+				record, isStruct := n.Type.(*ast.StructType)
+				if !isStruct {
+					add("%s %s", n.Name, show(n.Type))
+					break
+				}
+				add("%s struct", n.Name)
+				for _, f := range record.Fields.List {
+					for _, name := range f.Names {
+						add("%s.%s %s", n.Name, name, show(f.Type))
+					}
+				}
+			default:
+				return true
+			}
+			return false
+		})
+	}
+	return names
+}
+
+// luaNames reads the annotations, which other tests hold to the module and to the
+// kernel language. It tries each setting on the TOML reader's own checks.
+func luaNames(t *testing.T) (names []string) {
+	settings := map[string]func(key string) map[string]any{
+		"gpu.Settings":       func(key string) map[string]any { return map[string]any{key: nil} },
+		"gpu.VulkanSettings": func(key string) map[string]any { return map[string]any{"vulkan": map[string]any{key: nil}} },
+		"gpu.VirtualDevice": func(key string) map[string]any {
+			return map[string]any{"virtual_devices": []any{map[string]any{key: nil}}}
+		},
+	}
+	declaration := regexp.MustCompile(`(?m)^(?:---@(class|field)|(function)) ([\w.:]*\w)`)
+	for _, path := range rig.Must(filepath.Glob("../bindings/luals/*.lua")) {
+		class := ""
+		for _, m := range declaration.FindAllStringSubmatch(string(rig.Must(os.ReadFile(path))), -1) {
+			switch name := m[3]; {
+			case m[1] == "class":
+				class = name
+			case m[2] != "":
+				names = append(names, "lua "+name)
+			case settings[class] == nil:
+				names = append(names, "lua "+strings.TrimPrefix(class, "gpu.")+"."+name)
+			default:
+				if _, err := config.Default().Apply(settings[class](name)); err != nil && strings.Contains(err.Error(), "unknown") {
+					t.Errorf("the annotations have the setting %s: %v", name, err)
+				}
+				names = append(names, "toml "+strings.TrimPrefix(class, "gpu.")+"."+name)
+			}
+		}
+	}
+	return names
+}
+
+// commandNames lists the exit codes, and the flags that each command's help shows
+// and that it takes.
+func commandNames(t *testing.T) (names []string) {
+	for _, m := range regexp.MustCompile(`(?m)^\texit(\w+) += (\d+)`).FindAllSubmatch(rig.Must(os.ReadFile("../cmd/gorun/report.go")), -1) {
+		names = append(names, fmt.Sprintf("exit %s %s", m[2], m[1]))
+	}
+	commands := []string{"", "devices", "doctor", "test", "bench", "merge"}
+	var help string
+	for _, command := range commands {
+		help += gorun.Run(t, gorun.Command{Args: strings.Fields(command + " --help")}).Stdout
+	}
+	flags := regexp.MustCompile(`--[a-z][a-z-]+|\B-e\b`).FindAllString(help, -1)
+	for _, command := range commands {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(flags))) {
+			if command != "" && (name == "-e" || name == "--trace") {
+				continue // they are read, and then refused
+			}
+			// Whether or not it takes a value, the last flag stops the command from running.
+			r := gorun.Run(t, gorun.Command{Args: append(strings.Fields(command), name+"=1", "--no-such-flag")})
+			if !strings.Contains(r.Stderr, "unknown flag --"+strings.TrimLeft(name, "-")+";") {
+				names = append(names, strings.Join(strings.Fields("flag gorun "+command+" "+name), " "))
+			}
+		}
+	}
+	return names
+}
