@@ -2,6 +2,7 @@ package bindings_test
 
 import (
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -61,5 +62,18 @@ func BenchmarkOverhead(b *testing.B) {
 				g:compile()
 				for _ = 1, %d do %s end`, b.N, c[1]), bindings.Options{Runtime: rt}))
 		})
+	}
+}
+
+// BenchmarkCallOverhead is BenchmarkOverhead for a Call that uploads, launches and
+// reads back. The sanitizer's memory makes the copies go through staging.
+func BenchmarkCallOverhead(b *testing.B) {
+	idle := handoff.WrapBackend(func(_ string, b driver.Backend) driver.Backend { return idleBackend{b} })
+	rt := rig.Open(b, config.Config{Sanitize: true}, idle.(runtime.Option))
+	script := rig.Must(bindings.Load(b.Context(), os.DirFS("../tests/bench/embedding"), "calls.lua", bindings.Options{Runtime: rt}))
+	defer script.Close()
+	input := make([]float32, 1024)
+	for b.Loop() {
+		rig.Must(script.Call(b.Context(), "roundtrip", input, 2.0))
 	}
 }

@@ -33,18 +33,18 @@ type device struct {
 	lifetimes
 	moduleCache
 	planCache
-	queues   []*queue
-	reader   *queue // serves reads that wait for nothing
-	streams  int    // those that a user asked for and has not freed
-	spare    []*work
-	arena    arena
-	transfer chan struct{} // one token for each large staging piece in hand
+	queues  []*queue
+	reader  *queue // serves reads that wait for nothing
+	streams int    // those that a user asked for and has not freed
+	spare   []*work
+	arena   arena
+	pieces  chan struct{} // one token for each large staging piece in hand
 }
 
 func (m *machine) newDevice(v topology.Virtual, name string) *Device {
 	c := m.card(v.Card)
 	l := c.Limits
-	d := &device{machine: m, card: c, transfer: make(chan struct{}, stagingSize/stagingPiece), info: DeviceInfo{
+	d := &device{machine: m, card: c, pieces: make(chan struct{}, stagingSize/stagingPiece), info: DeviceInfo{
 		ID: v.ID, PlatformID: v.Card.Platform, PhysicalID: v.Card.Physical,
 		Name: name, Model: c.Name, UUID: v.Card.UUID, Backend: c.backend, Driver: c.Driver, Kind: "gpu",
 		MemoryLimit: v.Limit, Priority: v.Priority, ComputeUnits: c.Units,

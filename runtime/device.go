@@ -152,7 +152,8 @@ func (d *Device) Sync(ctx context.Context) error {
 	}
 	d.forgetQueues()
 	var fault error
-	for _, q := range slices.Clone(d.queues) {
+	var few [4]*queue
+	for _, q := range append(few[:0], d.queues...) {
 		err := q.sync(ctx, q.seq)
 		if err != nil && !errors.Is(err, base.KernelFault) {
 			return err

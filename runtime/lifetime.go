@@ -13,13 +13,16 @@ type resource struct {
 	dev  *device
 	refs int
 	uses []use
+	few  [2]use // where uses starts, so that most resources need no list
 	// self is the object that embeds the resource.
 	self destroyer
 }
 
 type destroyer interface{ destroy() }
 
-func (r *resource) init(d *device, self destroyer) { r.dev, r.refs, r.self = d, 1, self }
+func (r *resource) init(d *device, self destroyer) {
+	r.dev, r.refs, r.self, r.uses = d, 1, self, r.few[:0]
+}
 
 func (r *resource) retain() { r.refs++ }
 

@@ -246,7 +246,7 @@ func (d *device) inherit(q *queue, h *heap, size int64, holder fmt.Stringer) *al
 		d.retired = slices.Delete(d.retired, i, i+1)
 		h.account.pending -= old.size
 		a := d.charge(h, old.span, size, holder)
-		a.uses = old.uses
+		a.uses = append(a.uses, old.uses...)
 		return a
 	}
 	return nil

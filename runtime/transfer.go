@@ -58,15 +58,7 @@ func (q *queue) upload(ctx context.Context, r region, data []byte) error {
 	if a, host := r.access(true), r.bytes(); host != nil && a.blocker() == nil {
 		return d.hostCopy(host, data)
 	}
-	return d.inPieces(ctx, q, r.Size, func(piece region, at int64) error {
-		if err := d.hostCopy(piece.bytes(), data[at:at+piece.Size]); err != nil {
-			return err
-		}
-		if err := q.copy(ctx, r.slice(at, piece.Size), piece); err != nil || piece.Size <= smallCopy {
-			return err
-		}
-		return q.flush(q.seq)
-	})
+	return transfer{q: q, device: r, host: data, upload: true}.run(ctx)
 }
 
 // download waits for the work that writes r, which is not empty, and reads it.
@@ -108,45 +100,63 @@ func (d *device) download(ctx context.Context, dst []byte, r region) error {
 	if q == nil {
 		q = d.reader
 	}
-	return firstError(q.download(ctx, dst, r), settle())
-}
-
-func (q *queue) download(ctx context.Context, dst []byte, r region) error {
 	q.retain()
 	defer q.release()
-	return q.dev.inPieces(ctx, q, r.Size, func(piece region, at int64) error {
-		if err := q.copy(ctx, piece, r.slice(at, piece.Size)); err != nil {
-			return err
-		}
-		if err := q.await(ctx, q.seq); err != nil {
-			return err
-		}
-		return q.dev.hostCopy(dst[at:at+piece.Size], piece.bytes())
-	})
+	return firstError(transfer{q: q, device: r, host: dst}.run(ctx), settle())
 }
 
-// inPieces calls move, with the lock held, for each piece of size bytes, and
-// lends it that much of the staging ring. Large copies use several goroutines.
-func (d *device) inPieces(ctx context.Context, q *queue, size int64, move func(piece region, at int64) error) error {
-	one := func(at int64) error {
-		piece, err := d.allocate(ctx, q, &d.staging, min(size-at, stagingPiece), nil)
-		if err != nil {
+// transfer is a copy between the host and a device, through the staging ring.
+// Whoever runs it retains its queue and its memory.
+type transfer struct {
+	q      *queue
+	device region
+	host   []byte
+	upload bool
+}
+
+func (t transfer) run(ctx context.Context) error {
+	if t.device.Size <= smallCopy {
+		return t.movePiece(ctx, 0)
+	}
+	return t.inPieces(ctx)
+}
+
+func (t transfer) movePiece(ctx context.Context, at int64) error {
+	q, d, size := t.q, t.q.dev, min(t.device.Size-at, stagingPiece)
+	staging, err := d.allocate(ctx, q, &d.staging, size, nil)
+	if err != nil {
+		return err
+	}
+	defer staging.release()
+	piece, device, host := staging.region(), t.device.slice(at, size), t.host[at:at+size]
+	if t.upload {
+		if err := d.hostCopy(piece.bytes(), host); err != nil {
 			return err
 		}
-		defer piece.release()
-		return move(piece.region(), at)
+		if err := q.copy(ctx, device, piece); err != nil || size <= smallCopy {
+			return err
+		}
+		return q.flush(q.seq)
 	}
-	if size <= smallCopy {
-		return one(0)
+	if err := q.copy(ctx, piece, device); err != nil {
+		return err
 	}
+	if err := q.await(ctx, q.seq); err != nil {
+		return err
+	}
+	return d.hostCopy(host, piece.bytes())
+}
 
+// inPieces moves a large transfer on several goroutines.
+func (t transfer) inPieces(ctx context.Context) error {
+	d, size := t.q.dev, t.device.Size
 	var next int64
 	var failed error // the device's lock guards both
 	copier := func() {
 		for done := false; !done; {
 			var err error
 			select {
-			case d.transfer <- struct{}{}:
+			case d.pieces <- struct{}{}:
 			case <-ctx.Done():
 				err = base.FromContext(ctx)
 			}
@@ -155,13 +165,13 @@ func (d *device) inPieces(ctx context.Context, q *queue, size int64, move func(p
 			failed = firstError(failed, err, d.usable())
 			if at := next; failed == nil && at < size {
 				next += stagingPiece
-				err = one(at)
+				err = t.movePiece(ctx, at)
 				failed = firstError(failed, err)
 			}
 			done = failed != nil || next >= size
 			d.unlock()
 			if token {
-				<-d.transfer
+				<-d.pieces
 			}
 		}
 	}

@@ -30,6 +30,7 @@ type Span[T any] struct {
 // Pool holds chunks. The zero value is empty.
 type Pool[T any] struct {
 	free     []*Span[T] // by size, then by place
+	spare    *Span[T]   // records to use again, linked by next
 	chunks   []*Chunk[T]
 	reserved int64
 	made     int
@@ -61,7 +62,8 @@ func (p *Pool[T]) Take(size int64) *Span[T] {
 		p.free = slices.Delete(p.free, i, i+1)
 		s.free = false
 		if s.Size > size {
-			rest := &Span[T]{Chunk: s.Chunk, Offset: s.Offset + size, Size: s.Size - size, prev: s, next: s.next}
+			rest := p.newSpan()
+			*rest = Span[T]{Chunk: s.Chunk, Offset: s.Offset + size, Size: s.Size - size, prev: s, next: s.next}
 			if s.next != nil {
 				s.next.prev = rest
 			}
@@ -77,11 +79,11 @@ func (p *Pool[T]) Take(size int64) *Span[T] {
 func (p *Pool[T]) Give(s *Span[T]) {
 	if next := s.next; next != nil && next.free {
 		p.remove(next)
-		s.absorbNext()
+		p.absorbNext(s)
 	}
 	if prev := s.prev; prev != nil && prev.free {
 		p.remove(prev)
-		prev.absorbNext()
+		p.absorbNext(prev)
 		s = prev
 	}
 	p.insert(s)
@@ -113,11 +115,23 @@ func (p *Pool[T]) Trim() (values []T) {
 
 func (s *Span[T]) idle() bool { return s.Size == s.Chunk.Size && !s.Chunk.kept }
 
-func (s *Span[T]) absorbNext() {
-	s.Size += s.next.Size
-	if s.next = s.next.next; s.next != nil {
+func (p *Pool[T]) newSpan() *Span[T] {
+	s := p.spare
+	if s == nil {
+		return &Span[T]{}
+	}
+	p.spare = s.next
+	return s
+}
+
+func (p *Pool[T]) absorbNext(s *Span[T]) {
+	gone := s.next
+	s.Size += gone.Size
+	if s.next = gone.next; s.next != nil {
 		s.next.prev = s
 	}
+	*gone = Span[T]{next: p.spare}
+	p.spare = gone
 }
 
 func order[T any](a, b *Span[T]) int {
