@@ -152,7 +152,9 @@ func init() {
 func (m *Module) Sync(ctx context.Context) error {
 	var errs []error
 	for _, d := range m.sessions {
-		errs = append(errs, d.Sync(ctx))
+		if err := d.Sync(ctx); err != nil {
+			errs = append(errs, err)
+		}
 	}
 	if ctx.Err() != nil {
 		m.interrupt()

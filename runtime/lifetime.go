@@ -70,6 +70,9 @@ type anchor struct{ *ownership }
 
 // ownership is a user's reference to a resource.
 type ownership struct {
+	// A weak pointer is slow to make, and most objects are freed young. So until
+	// the next sweep or collection the device does point to the anchor.
+	young  *anchor
 	anchor weak.Pointer[anchor]
 	res    *resource
 	freed  bool
@@ -93,7 +96,7 @@ func (d *device) adopt(r *resource) *anchor {
 		d.pollAll(false)
 	}
 	a := &anchor{&ownership{res: r}}
-	a.anchor = weak.Make(a)
+	a.young = a
 	d.owned = append(d.owned, a.ownership)
 	return a
 }
@@ -109,10 +112,17 @@ func (o *ownership) free() {
 	o.res.release()
 }
 
+// weaken lets the garbage collector take the anchor.
+func (o *ownership) weaken() {
+	if o.young != nil && !o.freed {
+		o.anchor, o.young = weak.Make(o.young), nil
+	}
+}
+
 // sweep frees what the last garbage collection found unreachable.
 func (d *device) sweep() {
 	d.owned = slices.DeleteFunc(d.owned, func(o *ownership) bool {
-		if !o.freed && o.anchor.Value() == nil {
+		if o.weaken(); !o.freed && o.anchor.Value() == nil {
 			o.free()
 		}
 		return o.freed
@@ -122,21 +132,27 @@ func (d *device) sweep() {
 
 // collect runs the garbage collector, and frees all that is unreachable.
 func (d *device) collect() error {
+	d.sweepWithImporters() // which weakens what is young
 	d.leave()
 	goruntime.GC()
 	if err := d.rejoin(); err != nil {
 		return err
 	}
+	d.sweepWithImporters()
+	return nil
+}
+
+// sweepWithImporters also sweeps the devices whose unreachable imports may be what
+// holds the memory.
+func (d *device) sweepWithImporters() {
 	d.sweep()
 	if d.mu.Load() == &d.machine.importers {
-		// Another device's unreachable import may be what holds the memory.
 		for _, other := range d.machine.devices {
 			if other.core.mu.Load() == &d.machine.importers {
 				other.core.sweep()
 			}
 		}
 	}
-	return nil
 }
 
 // pollAll asks the driver how far each stream is, and reclaims. With flush it

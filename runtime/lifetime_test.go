@@ -71,8 +71,9 @@ func TestBufferOutlivesItsLastCall(t *testing.T) {
 		"fill":  func(b *runtime.Buffer) error { return b.Fill(ctx, 1) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			// One of these counts makes the new stream the handle that starts a sweep.
-			for others := 250; others < 260; others++ {
+			// One of these counts makes the new stream the handle that starts the
+			// buffer's second sweep, the first that can find it unreachable.
+			for others := 505; others < 520; others++ {
 				collect := false
 				rt := openWithStreams(func(s driver.Stream) driver.Stream {
 					if collect {
@@ -81,15 +82,26 @@ func TestBufferOutlivesItsLastCall(t *testing.T) {
 					return s
 				})
 				d := rt.Devices()[0]
+				b := must(d.NewBuffer(ctx, runtime.U8, 1))
 				for range others {
 					must(d.NewBuffer(ctx, runtime.U8, 1)).Free()
 				}
-				b := must(d.NewBuffer(ctx, runtime.U8, 1))
 				must(d.Stream()).Free()
 				collect = true
 				rig.Check(use(b))
 				rig.Check(rt.Close())
 			}
 		})
+	}
+}
+
+func TestGarbageOnEveryDeviceLetsTheConfigurationChange(t *testing.T) {
+	rt := rig.Open(t, config.Config{Backend: base.CPU, VirtualPerPhysical: 3})
+	for _, d := range rt.Devices() {
+		must(d.NewBuffer(ctx, runtime.U8, 1))
+	}
+	rig.Check(rt.Configure(config.Config{Backend: base.CPU, VirtualPerPhysical: 2}))
+	if got := len(rt.Devices()); got != 2 {
+		t.Errorf("got %d devices, want 2", got)
 	}
 }

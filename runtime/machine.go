@@ -90,13 +90,12 @@ func (m *machine) referenceDevice() (*Device, error) {
 
 // checkIdle fails when a device holds something that is still reachable.
 func (m *machine) checkIdle() error {
-	busy := func() error {
+	// Each device is asked, since only what was swept can be collected.
+	busy := func() (err error) {
 		for _, d := range m.all() {
-			if err := d.checkIdle(); err != nil {
-				return err
-			}
+			err = firstError(err, d.checkIdle())
 		}
-		return nil
+		return err
 	}
 	if busy() == nil {
 		return nil

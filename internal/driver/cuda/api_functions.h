@@ -49,6 +49,7 @@
 	  void **, void **) \
 	X(cuLaunchHostFunc, CUstream, void (*)(void *), void *) \
 	X(cuStreamCreateWithPriority, CUstream *, unsigned, int) \
+	X(cuStreamQuery, CUstream) \
 	X(cuStreamWaitEvent, CUstream, CUevent, unsigned) \
 	X(cuStreamBeginCapture_v2, CUstream, unsigned) \
 	X(cuStreamEndCapture, CUstream, CUgraph *) \

@@ -1,6 +1,8 @@
 //go:build linux && cgo
 
-// Each signal records an event, which is reused once it has been reached.
+// Each signal leaves a mark with an event, which is reused once it has been
+// reached. The last mark may be open: its event is not yet recorded, and it is
+// reached when the stream is idle. So a launch and a sync record no event.
 #include <stdlib.h>
 
 #include "private.h"
@@ -9,9 +11,11 @@ struct gcu_mark {
 	gcu_mark *next;
 	CUevent event;
 	uint64_t value, position;
+	atomic_bool open;
 };
 
-void gcu_counter_init(gcu_counter *k) {
+void gcu_counter_init(gcu_counter *k, CUstream stream) {
+	k->stream = stream;
 	pthread_mutex_init(&k->poll_lock, NULL);
 	pthread_mutex_init(&k->list_lock, NULL);
 }
@@ -40,11 +44,11 @@ static void set_aside(gcu_counter *k, gcu_mark *mark) {
 	k->spare = mark;
 }
 
-CUresult gcu_counter_record(gcu_counter *k, CUstream stream, uint64_t value, uint64_t position) {
+CUresult gcu_counter_record(gcu_counter *k, uint64_t value, uint64_t position, bool open) {
 	gcu_mark *mark;
 	TRY(take_mark(k, &mark));
-	*mark = (gcu_mark){.event = mark->event, .value = value, .position = position};
-	CUresult result = gcu.cuEventRecord(mark->event, stream);
+	*mark = (gcu_mark){.event = mark->event, .value = value, .position = position, .open = open};
+	CUresult result = open ? CUDA_SUCCESS : gcu.cuEventRecord(mark->event, k->stream);
 	pthread_mutex_lock(&k->list_lock);
 	if (result == CUDA_SUCCESS) {
 		*(k->first ? &k->last->next : &k->first) = mark;
@@ -57,6 +61,22 @@ CUresult gcu_counter_record(gcu_counter *k, CUstream stream, uint64_t value, uin
 	return result;
 }
 
+// seal needs the list's lock.
+static CUresult seal(gcu_counter *k, gcu_mark *mark) {
+	if (atomic_load(&mark->open)) {
+		TRY(gcu.cuEventRecord(mark->event, k->stream));
+		atomic_store(&mark->open, false);
+	}
+	return CUDA_SUCCESS;
+}
+
+CUresult gcu_counter_seal(gcu_counter *k) {
+	pthread_mutex_lock(&k->list_lock);
+	CUresult result = k->first ? seal(k, k->last) : CUDA_SUCCESS;
+	pthread_mutex_unlock(&k->list_lock);
+	return result;
+}
+
 CUresult gcu_counter_await(gcu_counter *k, CUstream stream, uint64_t value) {
 	CUresult result = CUDA_SUCCESS;
 	// The lock keeps the event from being reused before the driver has seen it.
@@ -65,7 +85,9 @@ CUresult gcu_counter_await(gcu_counter *k, CUstream stream, uint64_t value) {
 		gcu_mark *mark = k->last->value == value ? k->last : k->first;
 		while (mark->value < value)
 			mark = mark->next;
-		result = gcu.cuStreamWaitEvent(stream, mark->event, 0);
+		result = seal(k, mark);
+		if (result == CUDA_SUCCESS)
+			result = gcu.cuStreamWaitEvent(stream, mark->event, 0);
 	}
 	pthread_mutex_unlock(&k->list_lock);
 	return result;
@@ -89,7 +111,7 @@ CUresult gcu_counter_poll(gcu_counter *k) {
 	CUresult result = CUDA_SUCCESS;
 	pthread_mutex_lock(&k->poll_lock);
 	for (gcu_mark *mark = advance(k, NULL); mark; mark = advance(k, mark)) {
-		result = gcu.cuEventQuery(mark->event);
+		result = atomic_load(&mark->open) ? gcu.cuStreamQuery(k->stream) : gcu.cuEventQuery(mark->event);
 		if (result != CUDA_SUCCESS)
 			break;
 	}

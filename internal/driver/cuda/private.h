@@ -144,8 +144,8 @@ void gcu_ring_free(gcu_ring *r);
 
 static inline bool gcu_ring_is_empty(gcu_ring *r) { return atomic_load(&r->read) == atomic_load(&r->written); }
 
-// counter.c: a stream's counter, as a list of recorded events. A position counts
-// the stream's commands, signals and awaits included.
+// counter.c: a stream's counter, as a list of marks. A position counts the
+// stream's commands, signals and awaits included.
 
 typedef struct gcu_mark gcu_mark;
 
@@ -157,10 +157,14 @@ typedef struct {
 	OWN_LINE pthread_mutex_t poll_lock;
 	pthread_mutex_t list_lock;
 	gcu_mark *first, *last, *spare;
+	CUstream stream;
 } gcu_counter;
 
-void gcu_counter_init(gcu_counter *k);
-CUresult gcu_counter_record(gcu_counter *k, CUstream stream, uint64_t value, uint64_t position);
+void gcu_counter_init(gcu_counter *k, CUstream stream);
+// gcu_counter_record marks the end of the stream. An open mark costs no driver
+// call, and needs gcu_counter_seal before the stream's next command.
+CUresult gcu_counter_record(gcu_counter *k, uint64_t value, uint64_t position, bool open);
+CUresult gcu_counter_seal(gcu_counter *k);
 // gcu_counter_await makes stream wait for a value that is already recorded.
 CUresult gcu_counter_await(gcu_counter *k, CUstream stream, uint64_t value);
 CUresult gcu_counter_poll(gcu_counter *k);
@@ -186,7 +190,7 @@ struct gcu_stream {
 	// Whoever holds issuing reads the ring, talks to the driver, and owns these.
 	OWN_LINE atomic_bool issuing;
 	uint64_t issued;
-	bool after_kernel;
+	bool after_kernel, after_open_mark;
 
 	gcu_counter counter;
 	// refused is the position of a queued command that failed, or 0. The issuer

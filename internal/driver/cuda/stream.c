@@ -28,7 +28,7 @@ CUresult gcu_stream_new(gcu_lane *lane, int priority, unsigned direct, gcu_strea
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	}
 	*s = (gcu_stream){.card = lane->card, .lane = lane, .handle = handle, .direct = direct, .references = 1};
-	gcu_counter_init(&s->counter);
+	gcu_counter_init(&s->counter, handle);
 	pthread_mutex_init(&s->refusal_lock, NULL);
 	*out = s;
 	return CUDA_SUCCESS;
@@ -79,7 +79,18 @@ static CUresult copy_on_host(gcu_stream *s, const gcu_command *c) {
 	return result;
 }
 
+// mark leaves the mark open only outside a burst. Whoever seals it then finds
+// room in the driver's queue.
+static CUresult mark(gcu_stream *s, uint64_t value) {
+	s->after_open_mark = s->issued - atomic_load(&s->counter.finished) <= s->direct;
+	return gcu_counter_record(&s->counter, value, s->issued, s->after_open_mark);
+}
+
 static CUresult call_driver(gcu_stream *s, const gcu_command *c) {
+	if (s->after_open_mark) {
+		TRY(gcu_counter_seal(&s->counter));
+		s->after_open_mark = false;
+	}
 	switch (c->op) {
 	case GCU_LAUNCH:
 		return launch(s, c);
@@ -94,7 +105,7 @@ static CUresult call_driver(gcu_stream *s, const gcu_command *c) {
 	case GCU_GEMM:
 		return gcu_gemm_run(s->lane, s->handle, c);
 	case GCU_SIGNAL:
-		return gcu_counter_record(&s->counter, s->handle, c->value, s->issued);
+		return mark(s, c->value);
 	default:
 		return gcu_counter_await(&((gcu_stream *)c->object)->counter, s->handle, c->value);
 	}

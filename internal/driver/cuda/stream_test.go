@@ -34,6 +34,23 @@ func TestCounter(t *testing.T) {
 	})
 }
 
+func TestSignalDoesNotWaitForLaterCommands(t *testing.T) {
+	bothWays(t, func(r *rig) {
+		q, earlier, later := r.queue(), r.gate(), r.gate()
+		q.run(earlier.Command)
+		between := q.signal()
+		q.run(later.Command)
+		end := q.signal()
+		earlier.open()
+		q.wait(between)
+		if reached, err := q.Completed(); reached != between || err != nil {
+			r.Errorf("got %d (%v) while the later kernel runs, want %d", reached, err, between)
+		}
+		later.open()
+		q.wait(end)
+	})
+}
+
 func TestLaunchesKeepTheirOrder(t *testing.T) {
 	bothWays(t, func(r *rig) {
 		q, x := r.queue(), r.alloc(8, driver.Default)
