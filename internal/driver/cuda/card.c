@@ -120,7 +120,10 @@ void gcu_lane_leave(gcu_lane *lane) {
 }
 
 CUresult gcu_lane_stream(gcu_lane *lane, int priority, CUstream *out) {
-	if (lane->green)
-		return gcu.cuGreenCtxStreamCreate(out, lane->green, CU_STREAM_NON_BLOCKING, priority);
-	return gcu.cuStreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, priority);
+	if (!lane->green)
+		return gcu.cuStreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, priority);
+	pthread_mutex_lock(&lane->context_lock);
+	CUresult result = gcu.cuGreenCtxStreamCreate(out, lane->green, CU_STREAM_NON_BLOCKING, priority);
+	pthread_mutex_unlock(&lane->context_lock);
+	return result;
 }

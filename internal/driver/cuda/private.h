@@ -46,7 +46,8 @@ struct gcu_lane {
 	CUcontext context;
 	CUgreenCtx green; // NULL for the whole card
 	int units;        // 0 for the whole card
-	// A green context may be current to one thread at a time.
+	// One thread at a time may use a green context. Events need none: those of the
+	// primary context serve its green contexts' streams.
 	pthread_mutex_t context_lock;
 	// blas_lock guards the rest, which is made on first use.
 	pthread_mutex_t blas_lock;
