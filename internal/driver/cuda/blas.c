@@ -1,6 +1,8 @@
 //go:build linux && cgo
 
 // Matrix products with cuBLAS. The streams and graphs of a lane share one handle.
+// Each has a workspace of its own, without which cuBLAS does not promise the same
+// bits while several streams run, and puts allocation nodes in a captured graph.
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -51,7 +53,7 @@ bool gcu_blas_open(const char *path, char *why, size_t size) {
 static CUresult status(unsigned code) { return code ? GCU_BLAS_ERROR + code : CUDA_SUCCESS; }
 
 // prepare makes the lane's handle if need be, and points it at a stream.
-static CUresult prepare(gcu_lane *lane, CUstream stream) {
+static CUresult prepare(gcu_lane *lane, CUstream stream, CUdeviceptr workspace) {
 	if (!lane->blas) {
 		void *handle;
 		TRY(status(blas.cublasCreate_v2(&handle)));
@@ -59,7 +61,8 @@ static CUresult prepare(gcu_lane *lane, CUstream stream) {
 	}
 	TRY(status(blas.cublasSetMathMode(lane->blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
 	TRY(status(blas.cublasSetSmCountTarget(lane->blas, lane->units)));
-	return status(blas.cublasSetStream_v2(lane->blas, stream));
+	TRY(status(blas.cublasSetStream_v2(lane->blas, stream))); // which resets the workspace
+	return status(blas.cublasSetWorkspace_v2(lane->blas, workspace, GCU_WORKSPACE_BYTES));
 }
 
 // multiply asks for B x A, which in cuBLAS's column-major view is the row-major A x B.
@@ -77,9 +80,9 @@ static CUresult multiply(gcu_lane *lane, const gcu_command *c) {
 		g->batch, wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
 }
 
-CUresult gcu_gemm_run(gcu_lane *lane, CUstream stream, const gcu_command *c) {
+CUresult gcu_gemm_run(gcu_lane *lane, CUstream stream, CUdeviceptr workspace, const gcu_command *c) {
 	pthread_mutex_lock(&lane->blas_lock);
-	CUresult result = prepare(lane, stream);
+	CUresult result = prepare(lane, stream, workspace);
 	if (result == CUDA_SUCCESS)
 		result = multiply(lane, c);
 	pthread_mutex_unlock(&lane->blas_lock);
@@ -89,9 +92,7 @@ CUresult gcu_gemm_run(gcu_lane *lane, CUstream stream, const gcu_command *c) {
 static CUresult capture(gcu_lane *lane, CUdeviceptr workspace, const gcu_command *c, CUgraph *out) {
 	if (!lane->capture)
 		TRY(gcu_lane_stream(lane, 0, &lane->capture));
-	TRY(prepare(lane, lane->capture));
-	// Without a workspace cuBLAS adds allocation nodes, which a child graph may not have.
-	TRY(status(blas.cublasSetWorkspace_v2(lane->blas, workspace, GCU_WORKSPACE_BYTES)));
+	TRY(prepare(lane, lane->capture, workspace));
 	TRY(gcu.cuStreamBeginCapture_v2(lane->capture, CU_STREAM_CAPTURE_MODE_RELAXED));
 	CUresult result = multiply(lane, c);
 	TRY(gcu.cuStreamEndCapture(lane->capture, out));

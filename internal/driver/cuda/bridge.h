@@ -153,7 +153,8 @@ gcu_progress gcu_poll(gcu_stream *s);
 // gcu_spin polls until the counter reaches value, at least once and for at most
 // about the given time. It issues queued commands if the worker is elsewhere.
 gcu_progress gcu_spin(gcu_stream *s, uint64_t value, int64_t nanoseconds);
-void gcu_stream_close(gcu_stream *s);
+// gcu_stream_close returns memory of the stream's that is still to be freed.
+gcu_memory gcu_stream_close(gcu_stream *s);
 
 // graph.c
 

@@ -109,8 +109,9 @@ func (m *memory) Export() (driver.Handle, error) {
 	return driver.Handle{FD: int(fd), Size: int64(raw.size), Backend: base.CUDA, UUID: c.info.UUID}, nil
 }
 
-func (m *memory) Free() {
-	raw, c := m.raw, m.card
+func (m *memory) Free() { m.card.free(m.raw) }
+
+func (c *card) free(raw C.gcu_memory) {
 	free := func() { C.gcu_memory_free(c.handle, &raw) }
 	if raw.mapped {
 		free()

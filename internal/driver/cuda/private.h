@@ -93,7 +93,7 @@ CUresult gcu_lane_stream(gcu_lane *lane, int priority, CUstream *out);
 
 enum { GCU_WORKSPACE_BYTES = 4 << 20 };
 
-CUresult gcu_gemm_run(gcu_lane *lane, CUstream stream, const gcu_command *c);
+CUresult gcu_gemm_run(gcu_lane *lane, CUstream stream, CUdeviceptr workspace, const gcu_command *c);
 // gcu_gemm_capture makes a graph of one product, which keeps using workspace.
 CUresult gcu_gemm_capture(gcu_lane *lane, CUdeviceptr workspace, const gcu_command *c, CUgraph *out);
 void gcu_blas_free(gcu_lane *lane);
@@ -192,6 +192,7 @@ struct gcu_stream {
 	OWN_LINE atomic_bool issuing;
 	uint64_t issued;
 	bool after_kernel, after_open_mark;
+	gcu_memory workspace; // for products, from the first one on
 
 	gcu_counter counter;
 	// refused is the position of a queued command that failed, or 0. The issuer

@@ -79,6 +79,12 @@ static CUresult copy_on_host(gcu_stream *s, const gcu_command *c) {
 	return result;
 }
 
+static CUresult multiply(gcu_stream *s, const gcu_command *c) {
+	if (!s->workspace.address)
+		TRY(gcu_alloc(s->card, GCU_WORKSPACE_BYTES, false, &s->workspace));
+	return gcu_gemm_run(s->lane, s->handle, s->workspace.address, c);
+}
+
 // mark leaves the mark open only outside a burst. Whoever seals it then finds
 // room in the driver's queue.
 static CUresult mark(gcu_stream *s, uint64_t value) {
@@ -103,7 +109,7 @@ static CUresult call_driver(gcu_stream *s, const gcu_command *c) {
 	case GCU_GRAPH:
 		return gcu_graph_run((gcu_graph *)c->object, c->edits, s->handle);
 	case GCU_GEMM:
-		return gcu_gemm_run(s->lane, s->handle, c);
+		return multiply(s, c);
 	case GCU_SIGNAL:
 		return mark(s, c->value);
 	default:
@@ -278,7 +284,7 @@ gcu_progress gcu_spin(gcu_stream *s, uint64_t value, int64_t nanoseconds) {
 	return report(s, true);
 }
 
-void gcu_stream_close(gcu_stream *s) {
+gcu_memory gcu_stream_close(gcu_stream *s) {
 	while (!try_lock(s))
 		sched_yield();
 	discard_queue(s);
@@ -286,6 +292,8 @@ void gcu_stream_close(gcu_stream *s) {
 	gcu_counter_close(&s->counter, lost);
 	if (!lost)
 		gcu.cuStreamDestroy_v2(s->handle);
+	gcu_memory workspace = s->workspace;
 	unlock(s);
 	gcu_stream_release(s);
+	return workspace;
 }

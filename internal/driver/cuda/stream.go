@@ -142,4 +142,4 @@ func nap(d time.Duration, crowded bool) {
 // Abort does nothing: CUDA cannot stop a kernel.
 func (s *stream) Abort() {}
 
-func (s *stream) Close() { C.gcu_stream_close(s.handle) }
+func (s *stream) Close() { s.card.free(C.gcu_stream_close(s.handle)) }
