@@ -61,7 +61,7 @@ func (d *device) emit(p *program, ir *kernel.Kernel) (*driver.Module, error) {
 		m.Format, m.Code, m.Entry, m.Overlaps, p.shared = driver.PTX, []byte(out.Text), out.Entry, out.Overlaps, out.Shared
 	case base.Vulkan:
 		out, err := spirv.Emit(ir, spirv.Target{
-			Version: c.Version, Features: c.Features, Capabilities: c.Capabilities, Extensions: c.Extensions,
+			Version: c.Version, Features: c.Features, Capabilities: c.Capabilities,
 			SubgroupSize: c.Limits.SubgroupSize, PushBytes: c.Limits.ArgBytes,
 		})
 		if err != nil {

@@ -129,6 +129,8 @@ func (l *lowering) floatExtreme(op kernel.Combine, x *Value) *Value {
 	return l.as(kernel.F32, flip(l.group(op, key)))
 }
 
+// lanes combines across a subgroup. All threads of the group must come to it, since
+// Vulkan promises only that a whole group comes together again after a branch.
 func (b *builder) lanes(op kernel.Op, how kernel.Combine, args ...*Value) *Value {
 	v := b.op(op, args[0].Type, args...)
 	v.def.Combine = how
@@ -189,14 +191,14 @@ func (l *lowering) reduceBySubgroups(op kernel.Combine, x *Value) *Value {
 		return parts.combineAll(op, count, (l.threads()+l.LaneCount-1)/l.LaneCount)
 	}
 	total := l.scratchpad("total", x.Type, 1)
-	l.when(l.eq(id, word(0)), func() {
-		rank, lanes := l.laneRank()
-		if op == kernel.CombineAdd {
-			part = nothing(x.Type)
-		}
-		all := l.lanes(LaneReduce, op, parts.fold(op, part, rank, count, lanes))
-		l.when(l.eq(rank, word(0)), func() { total.put(word(0), all) })
-	})
+	if op == kernel.CombineAdd {
+		part = nothing(x.Type)
+	}
+	rank, lanes := l.laneRank()
+	share := l.variable(part)
+	l.when(l.eq(id, word(0)), func() { l.set(share, parts.fold(op, part, rank, count, lanes)) })
+	all := l.lanes(LaneReduce, op, l.get(share))
+	l.when(l.eq(l.or(id, rank), word(0)), func() { total.put(word(0), all) })
 	l.barrier()
 	return total.get(word(0))
 }
@@ -235,13 +237,17 @@ func (l *lowering) scanBySubgroups(x *Value) *Value {
 	mine := r.slot(l.thread())
 	r.put(mine, x)
 	l.barrier()
-	l.when(l.eq(l.input(SubgroupID, kernel.U32, 0), word(0)), func() {
-		rank, lanes := l.laneRank()
-		from, to := r.run(rank, l.quotient(l.add(lanes, word(uint32(l.threads()-1))), lanes))
-		sum := l.variable(nothing(x.Type))
+	first := l.eq(l.input(SubgroupID, kernel.U32, 0), word(0))
+	rank, lanes := l.laneRank()
+	inRun := func(body func(from, to *Value)) {
+		l.when(first, func() { body(r.run(rank, l.quotient(l.add(lanes, word(uint32(l.threads()-1))), lanes))) })
+	}
+	sum := l.variable(nothing(x.Type))
+	inRun(func(from, to *Value) {
 		l.count(from, to, word(1), func(i *Value) { l.set(sum, l.add(l.get(sum), r.get(r.slot(i)))) })
-		r.accumulate(add, l.lanes(LanePrefix, add, l.get(sum)), from, to)
 	})
+	before := l.lanes(LanePrefix, add, l.get(sum))
+	inRun(func(from, to *Value) { r.accumulate(add, before, from, to) })
 	l.barrier()
 	return r.get(mine)
 }

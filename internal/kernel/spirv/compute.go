@@ -140,7 +140,7 @@ func (e *emitter) subgroup(in *lower.Inst, t uint32, args []uint32) uint32 {
 	case lower.Elect:
 		return e.value(opGroupNonUniformElect, t, e.word(scopeSubgroup))
 	case lower.LanePrefix:
-		how, e.alone = groupExclusiveScan, true
+		how = groupExclusiveScan
 	}
 	e.require(capGroupNonUniformArithmetic)
 	return e.value(acrossSubgroup[in.Combine].of(in.Type), t, e.word(scopeSubgroup), how, args[0])

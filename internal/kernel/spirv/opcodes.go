@@ -132,7 +132,6 @@ var (
 	modelGLCompute               = enumerant('E', 5, "GLCompute")
 	controlNone                  = enumerant('F', 0, "None")
 	modeLocalSize                = enumerant('O', 17, "LocalSize")
-	modeReconverge               = enumerant('O', 4421, "SubgroupUniformControlFlowKHR")
 	modeSignedZeroInfNanPreserve = enumerant('O', 4461, "SignedZeroInfNanPreserve")
 	groupReduce                  = enumerant('G', 0, "Reduce")
 	groupExclusiveScan           = enumerant('G', 2, "ExclusiveScan")

@@ -14,7 +14,6 @@ type Target struct {
 	Version      int             // the newest SPIR-V that it takes, as 0x10500 for 1.5
 	Features     map[string]bool // by the names that scripts see
 	Capabilities []uint32        // that a module may declare
-	Extensions   []string        // likewise
 	SubgroupSize int             // as the device reports it
 	PushBytes    int             // the limit on push constants
 }
@@ -32,10 +31,7 @@ type Output struct {
 	ArgsInBuffer bool
 }
 
-const (
-	entryName     = "main"
-	extReconverge = "SPV_KHR_subgroup_uniform_control_flow"
-)
+const entryName = "main"
 
 type emitter struct {
 	module
@@ -52,8 +48,6 @@ type emitter struct {
 	// open says that the current block still lacks its last instruction.
 	open    bool
 	loopEnd uint32
-	// alone says that one subgroup works across its lanes while the others do not.
-	alone bool
 }
 
 // Emit translates a specialized kernel. It fails with Unsupported when the kernel
@@ -129,11 +123,6 @@ func (e *emitter) function(k *kernel.Kernel) {
 	e.head.add(opMemoryModel, addressingLogical, modelGLSL450)
 	e.head.add(opEntryPoint, slices.Concat([]uint32{modelGLCompute, main}, text(entryName), e.inputs)...)
 	e.head.add(opExecutionMode, main, modeLocalSize, uint32(k.Block[0]), uint32(k.Block[1]), uint32(k.Block[2]))
-	// Without this only a whole group is promised to come together after a loop.
-	if e.alone && slices.Contains(e.target.Extensions, extReconverge) {
-		e.extend(capShader, extReconverge)
-		e.head.add(opExecutionMode, main, modeReconverge)
-	}
 	// Without this a driver may assume that no value is NaN, infinite or -0.
 	for _, bits := range []uint32{32, 64} {
 		_, used := e.declared[declaration{opTypeFloat, [3]uint32{bits}}]

@@ -112,20 +112,28 @@ func TestBarriersOrderBuffersWhereNeeded(t *testing.T) {
 	}
 }
 
-func TestSubgroupThatWorksAloneAsksToReconverge(t *testing.T) {
-	const extension = "SPV_KHR_subgroup_uniform_control_flow"
-	for _, c := range []struct {
-		call, offered string
-		lanes         int
-		want          bool
-	}{
-		{"group_scan", extension, 32, true}, {"group_sum", extension, 4, true}, {"group_sum", extension, 32, false}, {"group_scan", "", 32, false},
-	} {
-		target := bare
-		target.Features, target.SubgroupSize, target.Extensions = map[string]bool{driver.FeatureSubgroups: true}, c.lanes, []string{c.offered}
-		text := spirv.Disassemble(emit(t, compile(t, "f32[]", "function(y) y[0] = "+c.call+"(y[local_id()]) end"), target).Code)
-		if strings.Contains(text, extension) != c.want || strings.Contains(text, "SubgroupUniformControlFlowKHR") != c.want {
-			t.Errorf("%+v: got\n%.600s", c, text)
+func TestSubgroupsCombineOutsideEveryBranch(t *testing.T) {
+	for _, call := range []string{"group_scan", "group_sum", "group_max"} {
+		for _, lanes := range []int{4, 32} {
+			target := bare
+			target.Features, target.SubgroupSize = map[string]bool{driver.FeatureSubgroups: true}, lanes
+			text := spirv.Disassemble(emit(t, compile(t, "f32[]", "function(y) y[0] = "+call+"(y[local_id()]) end"), target).Code)
+			unmerged, combined := map[string]bool{}, 0
+			for line := range strings.Lines(text) {
+				switch words := strings.Fields(line); {
+				case strings.Contains(line, "OpSelectionMerge"), strings.Contains(line, "OpLoopMerge"):
+					unmerged[words[1]] = true
+				case strings.Contains(line, "OpLabel"):
+					delete(unmerged, words[0])
+				case strings.Contains(line, "OpGroupNonUniform"):
+					if combined++; len(unmerged) > 0 {
+						t.Errorf("%s on %d lanes: a branch holds %s", call, lanes, line)
+					}
+				}
+			}
+			if combined == 0 {
+				t.Errorf("%s on %d lanes uses no subgroup:\n%s", call, lanes, text)
+			}
 		}
 	}
 }

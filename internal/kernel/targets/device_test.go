@@ -38,7 +38,7 @@ var variants = []variant{
 	}},
 }
 
-const capInt16, capInt8, capKeepSpecials = 22, 39, 4466
+const capInt16, capInt8, capKeepSpecials, capRoundToNearest = 22, 39, 4466, 4467
 
 var backends = map[string]func(driver.Options) (driver.Backend, error){"cpu": cpu.New, "cuda": cuda.New, "vulkan": vulkan.New}
 
@@ -93,7 +93,7 @@ func (d *device) module(k *kernel.Kernel) (*driver.Module, kernel.Layout, error)
 		m.Format, m.Code, m.Entry, m.Overlaps = driver.PTX, []byte(out.Text), out.Entry, out.Overlaps
 	case "vulkan":
 		out, err := spirv.Emit(k, spirv.Target{
-			Version: c.Version, Features: c.Features, Capabilities: c.Capabilities, Extensions: c.Extensions,
+			Version: c.Version, Features: c.Features, Capabilities: c.Capabilities,
 			SubgroupSize: c.Limits.SubgroupSize, PushBytes: c.Limits.ArgBytes,
 		})
 		if err != nil {
