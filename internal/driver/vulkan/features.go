@@ -150,11 +150,12 @@ var subgroupCaps = caps{61, 62, 63, 64, 65, 66, 67, 68, 5297}
 const (
 	capSubgroupArithmetic       = 63
 	capSignedZeroInfNanPreserve = 4466
+	capRoundingModeRTE          = 4467
 )
 
-// keepsSpecials says whether a module may ask to keep NaN, infinities and -0 in
-// both the widths that Lua kernels compute in. Vulkan grants each width apart.
-func (a *abilities) keepsSpecials(in32, in64 bool) bool {
+// inEveryWidth says whether a module may ask for a float control in both the
+// widths that Lua kernels compute in. Vulkan grants each width apart.
+func (a *abilities) inEveryWidth(in32, in64 bool) bool {
 	return in32 && (in64 || !a.has["shaderFloat64"])
 }
 
@@ -169,14 +170,16 @@ func (a *abilities) capabilities(subgroups *C.VkPhysicalDeviceSubgroupProperties
 	for capability, widths := range map[uint32]C.uint32_t{
 		4464: f.shaderDenormPreserveFloat16 | f.shaderDenormPreserveFloat32 | f.shaderDenormPreserveFloat64,
 		4465: f.shaderDenormFlushToZeroFloat16 | f.shaderDenormFlushToZeroFloat32 | f.shaderDenormFlushToZeroFloat64,
-		4467: f.shaderRoundingModeRTEFloat16 | f.shaderRoundingModeRTEFloat32 | f.shaderRoundingModeRTEFloat64,
 		4468: f.shaderRoundingModeRTZFloat16 | f.shaderRoundingModeRTZFloat32 | f.shaderRoundingModeRTZFloat64,
 	} {
 		if widths != 0 {
 			all = append(all, capability)
 		}
 	}
-	if a.keepsSpecials(f.shaderSignedZeroInfNanPreserveFloat32 != 0, f.shaderSignedZeroInfNanPreserveFloat64 != 0) {
+	if a.inEveryWidth(f.shaderRoundingModeRTEFloat32 != 0, f.shaderRoundingModeRTEFloat64 != 0) {
+		all = append(all, capRoundingModeRTE)
+	}
+	if a.inEveryWidth(f.shaderSignedZeroInfNanPreserveFloat32 != 0, f.shaderSignedZeroInfNanPreserveFloat64 != 0) {
 		all = append(all, capSignedZeroInfNanPreserve)
 	}
 	slices.Sort(all)

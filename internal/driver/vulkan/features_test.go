@@ -18,12 +18,12 @@ func TestMemoryModelNeedsTheDeviceScope(t *testing.T) {
 	}
 }
 
-func TestSpecialValuesAreKeptInEveryWidthOrNone(t *testing.T) {
+func TestAFloatControlHoldsInEveryWidthOrNone(t *testing.T) {
 	for _, c := range []struct{ f64, in32, in64, want bool }{
 		{true, true, true, true}, {true, true, false, false}, {false, true, false, true}, {true, false, true, false},
 	} {
 		a := &abilities{has: map[string]bool{"shaderFloat64": c.f64}}
-		if got := a.keepsSpecials(c.in32, c.in64); got != c.want {
+		if got := a.inEveryWidth(c.in32, c.in64); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

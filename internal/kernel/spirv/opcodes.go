@@ -132,6 +132,7 @@ var (
 	modelGLCompute               = enumerant('E', 5, "GLCompute")
 	controlNone                  = enumerant('F', 0, "None")
 	modeLocalSize                = enumerant('O', 17, "LocalSize")
+	modeRoundingModeRTE          = enumerant('O', 4462, "RoundingModeRTE")
 	modeSignedZeroInfNanPreserve = enumerant('O', 4461, "SignedZeroInfNanPreserve")
 	groupReduce                  = enumerant('G', 0, "Reduce")
 	groupExclusiveScan           = enumerant('G', 2, "ExclusiveScan")
@@ -145,6 +146,7 @@ var (
 	capGroupNonUniformArithmetic = enumerant('C', 63, "GroupNonUniformArithmetic")
 	capStorageBuffer16BitAccess  = enumerant('C', 4433, "StorageBuffer16BitAccess")
 	capStorageBuffer8BitAccess   = enumerant('C', 4448, "StorageBuffer8BitAccess")
+	capRoundingModeRTE           = enumerant('C', 4467, "RoundingModeRTE")
 	capSignedZeroInfNanPreserve  = enumerant('C', 4466, "SignedZeroInfNanPreserve")
 	capAtomicFloat32AddEXT       = enumerant('C', 6033, "AtomicFloat32AddEXT")
 

@@ -123,12 +123,19 @@ func (e *emitter) function(k *kernel.Kernel) {
 	e.head.add(opMemoryModel, addressingLogical, modelGLSL450)
 	e.head.add(opEntryPoint, slices.Concat([]uint32{modelGLCompute, main}, text(entryName), e.inputs)...)
 	e.head.add(opExecutionMode, main, modeLocalSize, uint32(k.Block[0]), uint32(k.Block[1]), uint32(k.Block[2]))
-	// Without this a driver may assume that no value is NaN, infinite or -0.
+	// Without these a driver may assume that no value is NaN, infinite or -0, and
+	// may round toward zero.
+	e.controlFloats(main, capSignedZeroInfNanPreserve, modeSignedZeroInfNanPreserve)
+	e.controlFloats(main, capRoundingModeRTE, modeRoundingModeRTE)
+}
+
+// controlFloats sets a mode for each width of float in use, if the device has it.
+func (e *emitter) controlFloats(main, capability, mode uint32) {
 	for _, bits := range []uint32{32, 64} {
 		_, used := e.declared[declaration{opTypeFloat, [3]uint32{bits}}]
-		if used && slices.Contains(e.target.Capabilities, capSignedZeroInfNanPreserve) {
-			e.extend(capSignedZeroInfNanPreserve, "SPV_KHR_float_controls")
-			e.head.add(opExecutionMode, main, modeSignedZeroInfNanPreserve, bits)
+		if used && slices.Contains(e.target.Capabilities, capability) {
+			e.extend(capability, "SPV_KHR_float_controls")
+			e.head.add(opExecutionMode, main, mode, bits)
 		}
 	}
 }

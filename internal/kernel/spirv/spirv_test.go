@@ -125,7 +125,7 @@ func TestSubgroupsCombineOutsideEveryBranch(t *testing.T) {
 					unmerged[words[1]] = true
 				case strings.Contains(line, "OpLabel"):
 					delete(unmerged, words[0])
-				case strings.Contains(line, "OpGroupNonUniform"):
+				case strings.Contains(line, "OpGroupNonUniform") && !strings.Contains(line, "Elect"):
 					if combined++; len(unmerged) > 0 {
 						t.Errorf("%s on %d lanes: a branch holds %s", call, lanes, line)
 					}
@@ -134,6 +134,17 @@ func TestSubgroupsCombineOutsideEveryBranch(t *testing.T) {
 			if combined == 0 {
 				t.Errorf("%s on %d lanes uses no subgroup:\n%s", call, lanes, text)
 			}
+		}
+	}
+}
+
+func TestAKernelAsksToRoundToNearestWhereItMay(t *testing.T) {
+	k := compile(t, "f32[]", "function(y) y[0] = y[1] + y[2] end")
+	for want, capabilities := range map[bool][]uint32{true: {4467}, false: nil} {
+		target := bare
+		target.Capabilities = capabilities
+		if text := spirv.Disassemble(emit(t, k, target).Code); strings.Contains(text, "RoundingModeRTE 32") != want {
+			t.Errorf("with the capabilities %v, got\n%.600s", capabilities, text)
 		}
 	}
 }

@@ -107,7 +107,7 @@ func TestSPIRVIsValid(t *testing.T) {
 		"bare": {Version: 0x10300, Features: features(everyType)},
 		"full": {
 			Version: 0x10600, Features: features(everyType + "subgroups atomic_f32"), SubgroupSize: 32, PushBytes: 256,
-			Capabilities: []uint32{capInt8, capInt16, capKeepSpecials},
+			Capabilities: []uint32{capInt8, capInt16, capKeepSpecials, capRoundToNearest},
 		},
 	} {
 		for _, trial := range trials() {
