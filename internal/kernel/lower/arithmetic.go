@@ -63,6 +63,11 @@ func (b *builder) operation(op kernel.Op, t kernel.Type, args []*Value) *Value {
 		return b.convert(t, x)
 	case kernel.Bitcast:
 		return b.as(t, x)
+	case kernel.Trunc:
+		// On a processor without AVX-512, lavapipe truncates an F64 through an integer.
+		if t == kernel.F64 && !b.Strict {
+			return b.flip(b.op(kernel.Floor, t, b.abs(x)), b.top(x))
+		}
 	case kernel.RoundF16:
 		return b.op(UnpackF16, t, b.packF16(x))
 	case kernel.RoundBF16:
