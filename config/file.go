@@ -1,15 +1,11 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"sort"
-	"unicode/utf16"
 
 	"github.com/BurntSushi/toml"
 
@@ -21,6 +17,7 @@ const maxFileSize = 256 << 10
 // Load returns the defaults with the TOML file at path laid over them. The file
 // holds at most 256 KiB of UTF-8, or of UTF-16 after a byte-order mark. An error
 // names the file and the line; that for a missing file matches fs.ErrNotExist.
+// A file whose extension is in capitals stands in for one that is missing.
 func Load(path string) (Config, error) {
 	return load(path, func(path string) (fs.File, error) { return os.Open(path) })
 }
@@ -29,7 +26,7 @@ func Load(path string) (Config, error) {
 func LoadFS(fsys fs.FS, path string) (Config, error) { return load(path, fsys.Open) }
 
 func load(path string, open func(string) (fs.File, error)) (Config, error) {
-	text, err := readText(path, open)
+	text, path, err := readText(path, open)
 	if err != nil {
 		return Config{}, base.Invalidf("cannot read the configuration %s: %w", path, err)
 	}
@@ -57,36 +54,18 @@ func fromTOML(text string) (Config, int, error) {
 	return cfg, 0, nil
 }
 
-func readText(path string, open func(string) (fs.File, error)) (string, error) {
-	f, err := open(path)
-	if err != nil {
-		return "", cmp.Or(errors.Unwrap(err), err)
+// readText also returns the name of the file that it found.
+func readText(path string, open func(string) (fs.File, error)) (text, found string, err error) {
+	var data []byte
+	f, found, err := base.OpenAnyCase(path, open)
+	if err == nil {
+		defer f.Close()
+		data, err = base.ReadAtMost(f, maxFileSize)
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	switch {
-	case err != nil:
-		return "", cmp.Or(errors.Unwrap(err), err)
-	case len(data) > maxFileSize:
-		return "", base.Invalidf("it is larger than the limit of %s", base.FormatSize(maxFileSize))
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		return decodeUTF16(data[2:], binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return decodeUTF16(data[2:], binary.BigEndian)
-	default:
-		return string(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))), nil
+	if err == nil {
+		data, err = base.DecodeText(data)
 	}
-}
-
-func decodeUTF16(data []byte, order binary.ByteOrder) (string, error) {
-	if len(data)%2 != 0 {
-		return "", base.Invalidf("it ends in the middle of a UTF-16 character")
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units)), nil
+	return string(data), found, cmp.Or(errors.Unwrap(err), err)
 }
 
 // lineError is a fault in TOML text. Its message leaves the line out.

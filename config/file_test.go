@@ -63,7 +63,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	})
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	for _, text := range []string{
-		clean, crlf, "\ufeff" + crlf, strings.TrimSpace(clean), "#!/usr/bin/env gorun\n" + clean,
+		clean, crlf, strings.ReplaceAll(clean, "\n", "\r"), "\ufeff" + crlf, strings.TrimSpace(clean), "#!/usr/bin/env gorun\n" + clean,
 		asUTF16(crlf, binary.LittleEndian), asUTF16(clean, binary.BigEndian),
 		"backend = ' CUDA '\nvisible_devices = ' 2 , 0 '\nvirtual_devices = [{memory_limit = '2 gib'}]",
 		"# [[[[[[[[[[[[ isn't a .......... bracket\n" + clean,

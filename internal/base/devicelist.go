@@ -55,6 +55,9 @@ func ParseDeviceList(text string) ([]DeviceRef, error) {
 	}
 	var refs []DeviceRef
 	for entry := range strings.SplitSeq(text, ",") {
+		if len(strings.Fields(entry)) > 1 || strings.Contains(entry, ";") {
+			return nil, Invalidf("got the entry %s, want commas between the entries", Quote(entry))
+		}
 		ref, err := ParseDeviceRef(entry)
 		if err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ const MaxSize = 1 << 53
 // MaxRank is the most axes that a shape may have.
 const MaxRank = 32
 
-var sizePattern = regexp.MustCompile(`^(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})[\s\x{a0}]*(?:([kmgtp])(ib|i|b)?|b|bytes?)?$`)
+var sizePattern = regexp.MustCompile(`^(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})[\s\p{Zs}]*(?:([kmgtp])(ib|i|b)?|b|bytes?)?$`)
 
 // ParseSize reads "4096", "512MiB", "1.5 GB" or "2g", in any letter case. A
 // bare letter is binary. A unit's fraction is rounded down to a whole byte.

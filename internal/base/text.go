@@ -42,8 +42,17 @@ func Unknown(what, name string, known []string) error {
 	case likely:
 		return Invalidf("unknown %s %s; did you mean %q?", what, Quote(name), nearest)
 	default:
-		return Invalidf("unknown %s %s; did you mean %q? Known: %s", what, Quote(name), nearest, strings.Join(known, ", "))
+		return Invalidf("unknown %s %s; did you mean %q? Known: %s", what, Quote(name), nearest, JoinNames(known))
 	}
+}
+
+// JoinNames lists names for a message, cut short if they are many.
+func JoinNames(names []string) string {
+	const most = 200
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
 }
 
 // distance counts insertions, deletions, changes and swaps of neighbours.

@@ -45,7 +45,8 @@ func TestParseDeviceList(t *testing.T) {
 		}
 	}
 	for want, texts := range map[string][]string{
-		"want a platform id": {"0,", ",", "-1", "+1", "1.0", "0 1", "0;1", "all", "GPU-", "GPU-xyz", "6f10", "99999999999999999999"},
+		"want a platform id": {"0,", ",", "-1", "+1", "1.0", "all", "GPU-", "GPU-xyz", "6f10", "99999999999999999999"},
+		"want commas":        {"0 1", "0;1", "2, 0 1"},
 		"twice":              {"1,01", "GPU-a,gpu-A"},
 		"want at most 256":   {strings.Repeat("0,", MaxListedDevices)},
 	} {
