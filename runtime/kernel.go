@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -187,14 +186,10 @@ func (spec *KernelSpec) readSource(file string) (source native.Source, err error
 	if source.Language, err = native.LanguageOf(file); err != nil {
 		return source, err
 	}
-	f, size, err := openFile(spec.FS, source.Name)
+	f, _, err := openFile(spec.FS, source.Name)
 	if err == nil {
 		defer f.Close()
-		if size > native.MaxSourceSize {
-			err = base.Invalidf("got %s, want at most %s", base.FormatSize(size), base.FormatSize(native.MaxSourceSize))
-		} else {
-			source.Code, err = io.ReadAll(f)
-		}
+		source.Code, err = base.ReadAtMost(f, source.Language.MaxSize())
 	}
 	return source, base.Prefix(err, "cannot read the kernel %s", source.Name)
 }

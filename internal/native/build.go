@@ -181,6 +181,7 @@ func (s *Spec) cudaEntry() string {
 func chooseKernel(kernels []signature.Kernel, entry string) (signature.Kernel, error) {
 	var all, names []string
 	var matches []signature.Kernel
+	matched := map[string]bool{}
 	for _, k := range kernels {
 		name := signature.SourceName(k.Entry)
 		switch {
@@ -189,10 +190,10 @@ func chooseKernel(kernels []signature.Kernel, entry string) (signature.Kernel, e
 		case strings.Contains(k.Entry, "EmptyKernel") && strings.HasPrefix(name, "cub::"):
 			continue // including CUB adds it to any module
 		case entry == "" || strings.ReplaceAll(name, " ", "") == strings.ReplaceAll(entry, " ", ""):
-			if slices.Contains(names, name) {
+			if matched[name] {
 				name = k.Entry // an overload
 			}
-			matches, names = append(matches, k), append(names, name)
+			matches, names, matched[name] = append(matches, k), append(names, name), true
 		}
 		all = append(all, name)
 	}
@@ -208,5 +209,5 @@ func chooseKernel(kernels []signature.Kernel, entry string) (signature.Kernel, e
 
 func ambiguous(names []string) error {
 	slices.Sort(names)
-	return base.Invalidf("it has %d kernels, so the entry option must name one: %s", len(names), strings.Join(names, ", "))
+	return base.Invalidf("it has %d kernels, so the entry option must name one: %s", len(names), base.JoinNames(names))
 }

@@ -20,6 +20,7 @@ import (
 const (
 	maxIncludes     = 4096
 	maxIncludedSize = 64 << 20
+	maxDirectives   = 100_000
 )
 
 // tree is a source with every file that it could include, whichever way its
@@ -34,6 +35,10 @@ type tree struct {
 	files  []*file // the source is first
 	byPath map[string]*file
 	size   int
+	// directives counts the mentions of files, each of which is a search.
+	directives int
+	// unreadable has the edit for each path that could not be read, so that it is tried once.
+	unreadable map[string]edit
 	// stamps are those of the system headers in use.
 	stamps map[string]string
 	// missing describes each file that was not found. Naming one is an error only
@@ -71,7 +76,7 @@ func (s *Spec) gather(src *Source, system func(string) string) (t *tree, first, 
 	}
 	dirs, flags := takeOption(s.Flags, includeFlag)
 	first, flags = takeOption(flags, preIncludeFlag)
-	t = &tree{fsys: s.FS, dirs: append(dirs, s.Include...), system: system, byPath: map[string]*file{}, stamps: map[string]string{}}
+	t = &tree{fsys: s.FS, dirs: append(dirs, s.Include...), system: system, byPath: map[string]*file{}, unreadable: map[string]edit{}, stamps: map[string]string{}}
 	root, err := t.add(src.label(), src.Dir, text, "")
 	for i := 0; i < len(first) && err == nil; i++ {
 		var e edit
@@ -105,6 +110,26 @@ func takeOption(flags []string, option *regexp.Regexp) (values, rest []string) {
 // mention matches an #include, or with its first group set, a test for one.
 var mention = regexp.MustCompile(`(?m)(?:^[ \t]*#[ \t]*include\b|(__has_include)[ \t]*\()[ \t]*("[^"\n]*"|<[^>\n]*>|\S[^\n]*)`)
 
+// findMentions returns the matches of mention, up to just past maxDirectives. It
+// tries only the lines that could have one, since a table of data may be large.
+func findMentions(text string) (mentions [][]int) {
+	at := 0
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, "include") {
+			for _, m := range mention.FindAllStringSubmatchIndex(line, maxDirectives+1-len(mentions)) {
+				for i := range m {
+					if m[i] >= 0 {
+						m[i] += at
+					}
+				}
+				mentions = append(mentions, m)
+			}
+		}
+		at += len(line)
+	}
+	return mentions
+}
+
 func (t *tree) add(name, dir, text, key string) (*file, error) {
 	if t.size += len(text); t.size > maxIncludedSize || len(t.files) > maxIncludes {
 		return nil, base.Invalidf("it includes more than %d files or more than %s", maxIncludes, base.FormatSize(maxIncludedSize))
@@ -112,7 +137,11 @@ func (t *tree) add(name, dir, text, key string) (*file, error) {
 	f := &file{index: len(t.files), name: name, dir: dir, text: text, open: true}
 	t.files, t.byPath[key] = append(t.files, f), f
 	bare := signature.StripComments(text)
-	for _, m := range mention.FindAllStringSubmatchIndex(bare, -1) {
+	mentions := findMentions(bare)
+	if t.directives += len(mentions); t.directives > maxDirectives {
+		return nil, base.Invalidf("it and its includes have more than %d #include lines", maxDirectives)
+	}
+	for _, m := range mentions {
 		operand := strings.TrimSpace(bare[m[4]:m[5]])
 		if m[2] >= 0 && !strings.ContainsAny(bare[m[4]:m[4]+1], `"<`) {
 			continue // a fallback such as #define __has_include(x) 0
@@ -155,9 +184,13 @@ func (t *tree) resolve(from *file, operand string) (edit, error) {
 			t.cyclic = t.cyclic || f.open
 			return edit{target: f, back: f.open}, nil
 		}
+		if e, ok := t.unreadable[where]; ok {
+			return e, nil
+		}
 		text, err := t.read(where, info)
 		if err != nil {
-			return t.lack(fmt.Sprintf("%s (%v)", where, err)), nil
+			t.unreadable[where] = t.lack(fmt.Sprintf("%s (%v)", where, err))
+			return t.unreadable[where], nil
 		}
 		f, err := t.add(where, filepath.Dir(where), text, where)
 		return edit{target: f}, err
@@ -193,18 +226,21 @@ func (t *tree) locate(dir, name string) (string, fs.FileInfo) {
 }
 
 func (t *tree) read(where string, info fs.FileInfo) (string, error) {
-	var code []byte
+	var f fs.File
 	var err error
 	switch {
 	case !info.Mode().IsRegular():
 		err = errors.New("it is not a regular file")
-	case info.Size() > maxTextSize:
-		err = tooLarge(info.Size())
 	case t.fsys != nil:
-		code, err = fs.ReadFile(t.fsys, where)
+		f, err = t.fsys.Open(where)
 	default:
-		code, err = os.ReadFile(where)
+		f, err = os.Open(where)
 	}
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	code, err := base.ReadAtMost(f, maxTextSize)
 	if err != nil {
 		return "", err
 	}
@@ -268,7 +304,11 @@ func (t *tree) translate(err error) error {
 	if len(log) > maxMessage {
 		log = log[:maxMessage] + "\n..."
 	}
-	return base.Errorf(base.Compile, "does not compile:\n%s", ownNames.ReplaceAllStringFunc(log, func(own string) string {
+	note := ""
+	for i := 0; i < len(t.files) && note == ""; i++ {
+		note = strayCharacter(t.files[i].name, t.files[i].text)
+	}
+	return base.Errorf(base.Compile, "does not compile:\n%s%s", note, ownNames.ReplaceAllStringFunc(log, func(own string) string {
 		m, i := ownNames.FindStringSubmatch(own), 0
 		_, _ = fmt.Sscan(m[1]+m[2]+m[3], &i)
 		switch {

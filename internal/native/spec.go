@@ -53,8 +53,13 @@ func (l Language) backend() string {
 	return base.CUDA
 }
 
-// MaxSourceSize is the most bytes that a Source of any language may have.
-const MaxSourceSize = 128 << 20
+// MaxSize is the most bytes that a source in the language may have.
+func (l Language) MaxSize() int64 {
+	if l == CUDA || l == GLSL {
+		return maxTextSize
+	}
+	return 128 << 20
+}
 
 // Source is one form of a kernel.
 type Source struct {
@@ -147,8 +152,8 @@ func (s *Spec) checkOptions() error {
 			return base.Invalidf("%s is in the unknown %s", src.label(), src.Language)
 		case len(src.Code) == 0:
 			return base.Errorf(base.Compile, "%s is empty", src.label())
-		case len(src.Code) > MaxSourceSize:
-			return base.Invalidf("%s has %s, want at most %s", src.label(), base.FormatSize(int64(len(src.Code))), base.FormatSize(MaxSourceSize))
+		case int64(len(src.Code)) > src.Language.MaxSize():
+			return base.Invalidf("%s has %s, want at most %s", src.label(), base.FormatSize(int64(len(src.Code))), base.FormatSize(src.Language.MaxSize()))
 		}
 	}
 	if _, err := base.ParseSignature(s.Signature); err != nil {

@@ -2,9 +2,10 @@ package native
 
 import (
 	"bytes"
-	"encoding/binary"
+	"fmt"
+	"regexp"
 	"strings"
-	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/signature"
@@ -19,22 +20,14 @@ const (
 	maxOperators = 50000
 )
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-// decodeText undoes what editors do to a file: a byte-order mark, UTF-16, other
-// line ends, a #! line. It also drops the NUL that ends a saved C string.
+// decodeText is base.DecodeText that also makes a comment of a #! line, and drops
+// the NUL that ends a saved C string.
 func decodeText(code []byte) (string, error) {
-	text := string(code)
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(code) >= 2 && len(code)%2 == 0 && order.Uint16(code) == 0xfeff {
-			units := make([]uint16, len(code)/2)
-			for i := range units {
-				units[i] = order.Uint16(code[2*i:])
-			}
-			text = string(utf16.Decode(units))
-		}
+	decoded, err := base.DecodeText(code)
+	if err != nil {
+		return "", base.Errorf(base.Compile, "%v", err)
 	}
-	text = lineEnds.Replace(strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\x00"))
+	text := strings.TrimRight(string(decoded), "\x00")
 	if strings.HasPrefix(text, "#!") {
 		text = "//" + text[2:]
 	}
@@ -50,9 +43,6 @@ func decodeText(code []byte) (string, error) {
 
 // compilerText is decodeText for CUDA C and GLSL.
 func compilerText(code []byte) (string, error) {
-	if len(code) > maxTextSize {
-		return "", tooLarge(int64(len(code)))
-	}
 	text, err := decodeText(code)
 	if err != nil {
 		return "", err
@@ -83,6 +73,23 @@ func checkNesting(text string) error {
 	return nil
 }
 
-func tooLarge(size int64) error {
-	return base.Invalidf("got %s of text, want at most %s", base.FormatSize(size), base.FormatSize(maxTextSize))
+// stray matches a string, or with its group set, a space, a punctuation mark or
+// an invisible character from outside ASCII.
+var stray = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|([^\x00-\x7f\pL\pM\pN\x{fffd}])`)
+
+// strayCharacter describes the first character that a web page or a word processor
+// left in code, which compilers show as broken bytes. It returns "" for none.
+func strayCharacter(name, text string) string {
+	bare := signature.StripComments(text)
+	for at := 0; ; {
+		m := stray.FindStringSubmatchIndex(bare[at:])
+		if m == nil {
+			return ""
+		}
+		if m[2] >= 0 {
+			r, _ := utf8.DecodeRuneInString(bare[at+m[2]:])
+			return fmt.Sprintf("%s:%d: the character %U is allowed only in strings and comments\n", name, signature.LineOf(bare, at+m[2]), r)
+		}
+		at += m[1]
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+
+	"github.com/gorun-gpu/gorun/internal/base"
 )
 
 // What NVIDIA adds to ELF.
@@ -167,6 +169,9 @@ func (c *cubin) entries() (names []string, err error) {
 		}
 		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Other&symbolEntry != 0 && symbol.Shndx != 0 && !seen[name] {
 			names, seen[name] = append(names, name), true
+		}
+		if len(names) > maxKernels {
+			return nil, base.Invalidf("the cubin has more than %d kernels", maxKernels)
 		}
 	}
 	if len(names) == 0 {

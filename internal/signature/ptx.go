@@ -54,6 +54,9 @@ func ReadPTX(text string) (*CUDAModule, error) {
 		case "}":
 			err = r.errorf("a } closes nothing")
 		}
+		if max(len(r.module.Kernels), len(r.shared)) > maxKernels {
+			err = base.Invalidf("the PTX has more than %d kernels, or as many shared variables outside them", maxKernels)
+		}
 		if err != nil {
 			return nil, err
 		}

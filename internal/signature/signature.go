@@ -109,6 +109,9 @@ var ErrNoKernel = malformed("it has no kernel")
 const (
 	// maxArgBytes bounds an argument block. It is twice what any device takes.
 	maxArgBytes = 1 << 16
+	// maxKernels bounds the kernels of PTX or a cubin, and PTX's shared variables
+	// outside functions.
+	maxKernels = 1 << 16
 	// maxDepth bounds the nesting of types and of the values given for them.
 	maxDepth = 255
 	// huge is where sizes saturate. It is past every limit, and fits any int.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/gorun-gpu/gorun/internal/base"
 )
 
 // The opcodes that are read for their meaning.
@@ -61,7 +63,9 @@ const (
 	spirvMagic  = 0x07230203
 	headerWords = 5
 	// maxIDBound is the universal limit of the SPIR-V specification.
-	maxIDBound     = 4194303
+	maxIDBound = 4194303
+	// maxGlobals bounds the instructions outside functions, which are all kept.
+	maxGlobals     = 1 << 21
 	modelGLCompute = 5
 )
 
@@ -198,6 +202,9 @@ func (r *spirvReader) read(in instruction, at int) error {
 	}
 	if !r.place(in, result) {
 		return malformed("the SPIR-V is damaged: the instruction at word %d (opcode %d) is out of place", at, in.op)
+	}
+	if len(r.globals) > maxGlobals {
+		return base.Invalidf("the SPIR-V has more than %d instructions outside functions", maxGlobals)
 	}
 	return nil
 }
