@@ -183,11 +183,39 @@ func (c invocation) readOne(r *bufio.Reader, n int) (lua.LValue, error) {
 	return nil, nil
 }
 
+// rope gathers a text in pieces. One buffer that grows would take several times
+// the limit on strings before an endless file is refused.
+type rope struct {
+	full   []string
+	last   strings.Builder
+	length int
+}
+
+func (c invocation) extend(r *rope, piece []byte) {
+	const most = 64 << 10
+	r.length += len(piece)
+	c.m.checkLength(c.thread, float64(r.length))
+	c.m.tick(c.thread)
+	if r.last.Len() >= most {
+		r.full = append(r.full, r.last.String())
+		r.last.Reset()
+		r.last.Grow(most)
+	}
+	r.last.Write(piece)
+}
+
+func (r *rope) String() string {
+	if r.full == nil {
+		return r.last.String()
+	}
+	return strings.Join(append(r.full, r.last.String()), "")
+}
+
 func (c invocation) readBytes(r *bufio.Reader, count int) (lua.LValue, error) {
-	var text strings.Builder
-	for text.Len() < count {
-		piece, err := r.Peek(min(count-text.Len(), r.Size()))
-		c.append(&text, string(piece))
+	var text rope
+	for text.length < count {
+		piece, err := r.Peek(min(count-text.length, r.Size()))
+		c.extend(&text, piece)
 		_, _ = r.Discard(len(piece)) // they are in the buffer
 		if errors.Is(err, io.EOF) {
 			break
@@ -199,12 +227,12 @@ func (c invocation) readBytes(r *bufio.Reader, count int) (lua.LValue, error) {
 }
 
 func (c invocation) readLine(r *bufio.Reader) (lua.LValue, error) {
-	var line strings.Builder
+	var line rope
 	for {
 		piece, err := r.ReadSlice('\n')
-		c.append(&line, string(piece))
+		c.extend(&line, piece)
 		switch {
-		case err == nil, errors.Is(err, io.EOF) && line.Len() > 0:
+		case err == nil, errors.Is(err, io.EOF) && line.length > 0:
 			return lua.LString(strings.TrimSuffix(line.String(), "\n")), nil
 		case !errors.Is(err, bufio.ErrBufferFull):
 			return nil, err

@@ -12,6 +12,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/luavm/compiler"
 )
 
@@ -194,7 +195,11 @@ func searchPath(c invocation) int {
 	name := c.string(1)
 	var tried strings.Builder
 	for _, candidate := range c.candidates(name) {
-		source, path, err := c.m.open(candidate)
+		var path string
+		source, _, err := base.OpenAnyCase(candidate, func(name string) (f fs.File, err error) {
+			f, path, err = c.m.open(name)
+			return f, err
+		})
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			fmt.Fprintf(&tried, "\n\tno file '%s'", candidate)
 			continue
