@@ -65,9 +65,9 @@ func (d *Device) load(ctx context.Context, fsys fs.FS, path string) (_ map[strin
 	}
 	loading := d.core.machine.rt.startTask("loading " + path)
 	defer loading.end()
-	tensors, err := tensorfile.Read(at, size, tensorfile.FormatOf(path))
+	tensors, err := tensorfile.ReadWithin(stoppable{ctx, at}, size, tensorfile.FormatOf(path), d.Info().MemoryLimit)
 	if err != nil {
-		return nil, err
+		return nil, firstError(base.FromContext(ctx), err)
 	}
 	for _, t := range tensors {
 		l, _ := newLayout(t.Type, t.Shape)
@@ -76,16 +76,29 @@ func (d *Device) load(ctx context.Context, fsys fs.FS, path string) (_ map[strin
 	for _, t := range tensors {
 		r, err := t.Open()
 		if err != nil {
-			return nil, err
+			return nil, firstError(base.FromContext(ctx), err)
 		}
 		b, err := d.fromReader(ctx, t.Type, t.Shape, countingReader{r, loading})
 		_ = r.Close()
 		if err != nil {
-			return nil, err
+			return nil, firstError(base.FromContext(ctx), err)
 		}
 		named[t.Name] = b
 	}
 	return named, nil
+}
+
+// stoppable fails once its context ends, which stops the check of a large archive.
+type stoppable struct {
+	ctx context.Context
+	io.ReaderAt
+}
+
+func (s stoppable) ReadAt(p []byte, offset int64) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.ReaderAt.ReadAt(p, offset)
 }
 
 // openFile opens a regular file and returns its size. Its errors leave the path

@@ -16,8 +16,13 @@ const (
 	// maxDeflateRatio is the most that deflate can shrink anything: two bits
 	// stand for 258 bytes.
 	maxDeflateRatio = 1032
-	encryptedFlag   = 1
-	macFolder       = "__MACOSX/"
+	// maxDirectory bounds an archive's list of members, which package zip keeps
+	// in five times the memory. An entry that gorun writes takes up to
+	// maxEntryOverhead bytes of it besides the tensor's name.
+	maxDirectory     = 64 << 20
+	maxEntryOverhead = 96
+	encryptedFlag    = 1
+	macFolder        = "__MACOSX/"
 )
 
 // member is an array in an archive, whose sizes fit the file.
@@ -27,8 +32,31 @@ type member struct {
 	offset int64  // of its stored bytes
 }
 
-func readNPZ(r io.ReaderAt, size int64) ([]Tensor, error) {
-	archive, err := zip.NewReader(r, size)
+var errLongDirectory = base.Invalidf("the archive's list of members is larger than the limit of %s", base.FormatSize(maxDirectory))
+
+// rationed fails once more than left bytes have been read, until it is lifted.
+type rationed struct {
+	io.ReaderAt
+	left   int
+	lifted bool
+}
+
+func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
+	if !r.lifted {
+		if r.left -= len(p); r.left < 0 {
+			return 0, errLongDirectory
+		}
+	}
+	return r.ReaderAt.ReadAt(p, offset)
+}
+
+func readNPZ(r io.ReaderAt, size, room int64) ([]Tensor, error) {
+	const search = 128 << 10 // what finding the list may take
+	ration := &rationed{ReaderAt: r, left: maxDirectory + search}
+	archive, err := zip.NewReader(ration, size)
+	if ration.lifted = true; ration.left < 0 {
+		return nil, errLongDirectory
+	}
 	// Names are never used as paths here, so none is insecure.
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		if start := startOf(r, size); !strings.HasPrefix(string(start), "PK") {
@@ -40,12 +68,19 @@ func readNPZ(r io.ReaderAt, size int64) ([]Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	tensors := make([]Tensor, len(members))
+	tensors, inflated := make([]Tensor, len(members)), int64(0)
 	for i, m := range members {
 		if tensors[i], err = readNPY(m.open, int64(m.UncompressedSize64)); err != nil {
 			return nil, inTensor(m.name, err)
 		}
 		tensors[i].Name = m.name
+		if m.Method == zip.Deflate {
+			n, _ := tensors[i].bytes() // readNPY has checked the shape
+			inflated += n
+		}
+		if inflated > room {
+			return nil, base.Errorf(base.OutOfMemory, "it inflates to at least %s, and the limit is %s", base.FormatSize(inflated), base.FormatSize(room))
+		}
 	}
 	// The slow check comes after all the quick ones.
 	for _, m := range members {

@@ -70,6 +70,12 @@ func (t Tensor) bytes() (int64, error) {
 // The file really holds each of them: to be sure of that, Read inflates the
 // compressed members of an archive once, keeping nothing. Booleans become u8.
 func Read(r io.ReaderAt, size int64, f Format) ([]Tensor, error) {
+	return ReadWithin(r, size, f, base.MaxSize)
+}
+
+// ReadWithin is Read for a caller who has room for only so many bytes. An archive
+// whose compressed arrays hold more is OutOfMemory, before they are inflated.
+func ReadWithin(r io.ReaderAt, size int64, f Format, room int64) ([]Tensor, error) {
 	if size < 0 || size > base.MaxSize {
 		return nil, base.Invalidf("got a file of %d bytes, want 0 to %s", size, base.FormatSize(base.MaxSize))
 	}
@@ -83,7 +89,7 @@ func Read(r io.ReaderAt, size int64, f Format) ([]Tensor, error) {
 		}
 		return []Tensor{t}, nil
 	case NPZ:
-		return readNPZ(r, size)
+		return readNPZ(r, size, room)
 	case Safetensors:
 		return readSafetensors(r, size)
 	default:
@@ -125,8 +131,11 @@ func checkWritable(f Format, tensors []Tensor) error {
 	case !named && len(tensors) != 1:
 		return base.Invalidf("got %d tensors, want exactly one; several need a .npz or .safetensors file", len(tensors))
 	}
-	seen := nameSet{}
+	seen, directory := nameSet{}, 0
 	for _, t := range tensors {
+		if directory += maxEntryOverhead + len(t.Name); f == NPZ && directory > maxDirectory {
+			return errLongDirectory
+		}
 		_, err := t.bytes()
 		if err == nil && named {
 			err = checkName(f, t.Name)

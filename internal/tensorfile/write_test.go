@@ -139,6 +139,18 @@ func TestWriteRefusesBeforeItWrites(t *testing.T) {
 	}
 }
 
+func TestTheLongestListOfMembersReadsBack(t *testing.T) {
+	tensors := make([]Tensor, maxDirectory/(maxEntryOverhead+maxNameLength)+1)
+	for i := range tensors {
+		tensors[i] = counting(base.U8, 0).tensor(fmt.Sprintf("%0*d", maxNameLength, i))
+	}
+	wantError(t, Write(io.Discard, NPZ, tensors), base.InvalidArgument, "list of members")
+	file := write(t, NPZ, tensors[1:])
+	if got, err := Read(bytes.NewReader(file), int64(len(file)), NPZ); len(got) != len(tensors)-1 || err != nil {
+		t.Errorf("got %d tensors, %v; want %d", len(got), err, len(tensors)-1)
+	}
+}
+
 func TestWritePassesOnFailures(t *testing.T) {
 	lost := base.Errorf(base.DeviceLost, "gone")
 	closed, full := io.Pipe()
