@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"strings"
 	"sync"
 )
 
@@ -104,7 +105,7 @@ func (s *snapshot) mentions(main string, texts ...string) bool {
 	defer s.mu.Unlock()
 	for name, file := range s.files {
 		for _, text := range texts {
-			if (name == main || path.Ext(name) == ".lua") && bytes.Contains(file.data, []byte(text)) {
+			if (name == main || strings.EqualFold(path.Ext(name), ".lua")) && bytes.Contains(file.data, []byte(text)) {
 				return true
 			}
 		}

@@ -56,7 +56,7 @@ func walk(root string, suffixes []string) (files []string, err error) {
 		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return filepath.SkipDir
 		case strings.HasPrefix(entry.Name(), ".") || entry.IsDir():
-		case slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(file, suffix) }):
+		case slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(strings.ToLower(file), suffix) }):
 			files = append(files, file)
 		}
 		return nil
