@@ -1,10 +1,8 @@
 package report
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 
@@ -29,13 +27,14 @@ func (h Header) Read(path string, into any) error {
 	if err != nil {
 		return err
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	var found Header
 	switch err := json.Unmarshal(data, &found); {
 	case err != nil:
 		return Damaged(path, "%v", err)
 	case found.Format != h.Format:
 		return base.Invalidf("%s: got the format %s, want %q", path, base.Quote(found.Format), h.Format)
+	case hasLongList(data):
+		return base.Invalidf("%s has a list past the limit of %d entries", path, maxList)
 	case found.Version < 1:
 		return Damaged(path, "it has no version")
 	case found.Version > h.Version:
@@ -51,15 +50,15 @@ func readFile(path string) (data []byte, err error) {
 	f, err := os.Open(path)
 	if err == nil {
 		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, maxFile+1))
+		data, err = base.ReadAtMost(f, maxFile)
+	}
+	if err == nil {
+		data, err = base.DecodeText(data)
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, base.Invalidf("cannot read %s: %w", path, cause.Err)
+		err = cause.Err
 	}
-	if len(data) > maxFile {
-		return nil, base.Invalidf("%s is larger than the %s allowed", path, base.FormatSize(maxFile))
-	}
-	return data, err
+	return data, base.Prefix(err, "cannot read %s", path)
 }
 
 // Damaged is the error for a file whose contents make no sense.
