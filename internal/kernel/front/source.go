@@ -39,7 +39,10 @@ func FromSource(name, text, signature string, constants map[string]any, o Option
 		L.SetGlobal(key, lv)
 	}
 	prefix := ""
-	if text = strings.TrimPrefix(text, "\ufeff"); isNameless(text) {
+	if text = strings.TrimPrefix(text, "\ufeff"); strings.HasPrefix(text, "#!") {
+		text = "-- " + text
+	}
+	if isNameless(text) {
 		prefix = "return "
 	}
 	fn, err := runChunk(L, name, prefix+text)
