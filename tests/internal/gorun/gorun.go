@@ -20,6 +20,8 @@ import (
 // Command is one run of gorun.
 type Command struct {
 	Args []string
+	// Wrapper is a program and its arguments, to which gorun and Args are added.
+	Wrapper []string
 	// Env has NAME=value entries, which go over the clean environment.
 	Env []string
 	// Dir is the working directory; by default the test's own.
@@ -105,14 +107,14 @@ func Environ(t testing.TB, extra ...string) []string {
 // Run runs the command to its end.
 func Run(t testing.TB, c Command) Result {
 	t.Helper()
-	path := Binary(t)
+	words := slices.Concat(c.Wrapper, []string{Binary(t)}, c.Args)
 	if c.Timeout == 0 {
 		c.Timeout = 2 * time.Minute
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), c.Timeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, path, c.Args...)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = c.Dir, Environ(t, c.Env...), 5*time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.Stdin), &stdout, &stderr
 	err := cmd.Run()
