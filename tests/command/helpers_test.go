@@ -19,9 +19,10 @@ const prelude = `local gpu = require "gpu" `
 // shell is where commands run: a directory of its own, and some variables.
 type shell struct {
 	*testing.T
-	dir   string
-	env   []string
-	stdin string
+	dir     string
+	env     []string
+	stdin   string
+	wrapper []string
 }
 
 // newShell hides every GPU and Vulkan driver, so that the cpu back end serves.
@@ -56,6 +57,12 @@ func (s shell) lavapipe(count int) shell {
 	return s.with("VK_ICD_FILENAMES="+list, "VK_DRIVER_FILES="+list)
 }
 
+// glsl gives the commands a device and a compiler for shaders.
+func (s shell) glsl() shell {
+	testenv.Tool(s, "glslangValidator", "install glslang-tools")
+	return s.lavapipe(1)
+}
+
 func (s shell) read(path string) string {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -88,7 +95,7 @@ var goStack = regexp.MustCompile(`goroutine \d+|\.go:\d+|panic:|runtime error`)
 // run fails the test if the output shows anything of a Go stack.
 func (s shell) run(args ...string) outcome {
 	s.Helper()
-	o := outcome{gorun.Run(s, gorun.Command{Args: args, Env: s.env, Dir: s.dir, Stdin: s.stdin}), s.T, args}
+	o := outcome{gorun.Run(s, gorun.Command{Args: args, Env: s.env, Dir: s.dir, Stdin: s.stdin, Wrapper: s.wrapper}), s.T, args}
 	return o.check(!goStack.MatchString(o.Stdout+o.Stderr), "no Go stack")
 }
 
@@ -127,6 +134,12 @@ func (o outcome) prints(words string, warning ...string) {
 func (o outcome) shows(parts ...string) outcome {
 	o.t.Helper()
 	return o.check(o.Code == 0, "success").has(o.Stdout, parts)
+}
+
+// reports wants a suite that fails, and each part in the output.
+func (o outcome) reports(parts ...string) {
+	o.t.Helper()
+	o.fails(1).has(o.Stdout, parts)
 }
 
 // fails wants an exit code, and each part in the message.

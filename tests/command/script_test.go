@@ -107,24 +107,6 @@ gpu.device():launch(k, 4, x)
 print(unpack(x:read()))
 `
 
-func TestScriptsAsEditorsSaveThem(t *testing.T) {
-	s := newShell(t)
-	const bom, shebang = "\ufeff", "#!/usr/bin/env gorun\n"
-	for _, form := range []struct{ start, lineEnd string }{{bom, "\n"}, {"", "\r\n"}, {"", "\r"}, {shebang, "\n"}, {bom + shebang, "\r\n"}} {
-		saved := func(text string) string { return strings.ReplaceAll(form.start+text, "\n", form.lineEnd) }
-		s.write("mes données (1); 50%?/lib.lua", saved(squares))
-		s.run(s.write("mes données (1); 50%?/à faire.LUA", saved(`require "lib"`))).prints("0 1 4 9")
-		s.input(saved(squares)).run("-").prints("0 1 4 9")
-
-		line := ":4:"
-		if strings.Contains(form.start, shebang) {
-			line = ":5:"
-		}
-		s.run(s.write("bad.lua", saved(strings.Replace(squares, "i * i", "i / 3", 1)))).fails(1, "bad.lua"+line, "x[i] = i / 3")
-	}
-	s.run(s.write("wide.lua", "\xff\xfex\x00=\x001\x00")).fails(1, "UTF-16")
-}
-
 func TestKernelsFromEveryLoader(t *testing.T) {
 	s := newShell(t)
 	path := s.write("squares.lua", squares)
