@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	goruntime "runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -265,4 +266,13 @@ func TestAHostsOwnStateGetsAnErrorsTextAndKind(t *testing.T) {
 			rig.Refused(t, raised.Cause, runtime.ErrInvalidArgument)
 		}
 	}
+}
+
+func TestAnArgumentThatRepeatsOneListPastTheLimit(t *testing.T) {
+	var billions any
+	for range 4 {
+		billions = slices.Repeat([]any{billions}, 1000)
+	}
+	h := load(t, "function M.f() end", bindings.Options{})
+	rig.Refused(t, h.fails("f", billions), runtime.ErrInvalidArgument, "16777216 items")
 }
