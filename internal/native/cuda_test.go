@@ -2,8 +2,10 @@ package native
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"go/version"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +24,15 @@ func needNVRTC(t *testing.T) *toolchain.NVRTC {
 		testenv.Missing(t, "nvrtc", err.Error())
 	}
 	return n
+}
+
+// needNVRTCFrom takes a version such as "12.1".
+func needNVRTCFrom(t *testing.T, oldest string) {
+	t.Helper()
+	needNVRTC(t)
+	if found, _ := toolchain.NVRTCVersion(); version.Compare("go1."+found, "go1."+oldest) < 0 {
+		testenv.Missing(t, "nvrtc-"+oldest, "found "+found+"; install a later one")
+	}
 }
 
 func needCUDAHeaders(t *testing.T) {
@@ -89,6 +100,7 @@ func TestCUDAParameters(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
+			needNVRTCFrom(t, cmp.Or(map[string]string{"only bytes": "11.5", "large": "12.1"}[c.name], "11.2"))
 			s := inline(CUDA, c.code)
 			s.Entry = c.entry
 			wantParams(t, mustBuild(t, s), c.want)
@@ -196,7 +208,7 @@ func TestCUDAMistakes(t *testing.T) {
 }
 
 func TestCUDAOptions(t *testing.T) {
-	needNVRTC(t)
+	needNVRTCFrom(t, "11.8") // for sm_90
 	s := inline(CUDA, "__global__ void __launch_bounds__(THREADS) k(T *p) { __shared__ T s[100]; s[threadIdx.x] = *p; __syncthreads(); *p = s[3]; }")
 	s.Defines, s.Flags = map[string]string{"T": "unsigned int", "THREADS": "(32 * 3)"}, []string{"--use_fast_math", "-std=c++11"}
 	for _, arch := range []int{80, 90} {
@@ -220,7 +232,7 @@ func TestCUDAOptions(t *testing.T) {
 }
 
 func TestCubin(t *testing.T) {
-	needNVRTC(t)
+	needNVRTCFrom(t, "11.8") // for sm_90
 	cubinFor := func(arch int) Source {
 		code := mustBuild(t, inline(CUDA, addCUDA), func(c *driver.Card) { c.Arch = arch }).Module.Code
 		return Source{Language: Cubin, Name: fmt.Sprint(arch), Code: code}

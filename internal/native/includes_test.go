@@ -121,7 +121,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestIncludesOfCUDA(t *testing.T) {
-	needNVRTC(t)
+	needNVRTCFrom(t, "12.3") // for __has_include
 	dir := filepath.Join(t.TempDir(), "a b,c")
 	t.Setenv("GORUN_CACHE_DIR", t.TempDir())
 	writeFiles(t, dir, map[string]string{"once.h": "#pragma once\nstruct S { float value; };\n__global__ void k(S s, T *b) {}", "type.h": "#define T int"})

@@ -56,13 +56,20 @@ template <class gT> struct g_value<gT, true, false> : g_value<__underlying_type(
 template <class gT, size_t gN>
 struct g_value<gT[gN], false, false> : g_join<g_list<g_array, sizeof(gT) * gN, gN>, g_of<gT>> {};
 
+// Each compiler takes only one of these as a constant.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1202
+#define GORUN_OFFSET(gAddress) (gAddress)
+#else
+#define GORUN_OFFSET(gAddress) __INTADDR__(gAddress)
+#endif
+
 // Each name that might be a member's gets an overload of g_member, which is
 // viable only for a struct that has a public data member of that name.
 template <class gM, class gC> auto g_data(gM gC::*) -> decltype((void)sizeof(gM), (gM *)0);
 template <class gT> __device__ g_list<> g_member(gT *, ...);
 #define GORUN_MEMBER(gI, g_name)                                                      \
   template <class gT, class = decltype(g_data(&gT::g_name))>                          \
-  __device__ typename g_join<g_list<gI, (long long)__INTADDR__(&((gT *)0)->g_name)>, \
+  __device__ typename g_join<g_list<gI, (long long)GORUN_OFFSET(&((gT *)0)->g_name)>, \
                              g_of<decltype(gT::g_name)>>::g_type g_member(gT *, g_index<gI>);
 
 // MEMBERS

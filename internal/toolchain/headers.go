@@ -3,8 +3,11 @@ package toolchain
 import (
 	"crypto/sha256"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -74,3 +77,18 @@ var standardHeaders = sync.OnceValue(func() (set headerSet) {
 	set.digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, set.withoutToolkit)))
 	return set
 })
+
+// writeHeaders returns a new temporary directory that holds the files.
+func writeHeaders(files []File) (string, error) {
+	dir, err := os.MkdirTemp("", "gorun-include-")
+	if err != nil {
+		return "", err
+	}
+	for _, f := range files {
+		path := filepath.Join(dir, f.Name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(f.Text), 0o600)); err != nil {
+			return "", errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	return dir, nil
+}

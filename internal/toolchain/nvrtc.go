@@ -54,6 +54,8 @@ func NVRTCVersion() (string, error) {
 
 func (n *NVRTC) version() string { return fmt.Sprintf("%d.%d", n.major, n.minor) }
 
+func (n *NVRTC) before(major, minor int) bool { return cmp.Or(n.major-major, n.minor-minor) < 0 }
+
 func toolkitRoots() []string {
 	roots := []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), "/usr/local/cuda"}
 	return slices.DeleteFunc(roots, func(root string) bool { return root == "" })
@@ -127,7 +129,10 @@ func (n *NVRTC) ownHeaders() []File {
 	return standardHeaders().withoutToolkit
 }
 
-var archOption = regexp.MustCompile(`^(-arch|--gpu-architecture)(=|$)`)
+var (
+	archOption    = regexp.MustCompile(`^(-arch|--gpu-architecture)(=|$)`)
+	dialectOption = regexp.MustCompile(`^--?std(=|$)`)
+)
 
 // target asks for a cubin, which needs nothing of the driver's compiler, or for
 // PTX where the card is one that this NVRTC does not know.
@@ -150,7 +155,7 @@ func (n *NVRTC) Compile(ctx context.Context, u Unit, arch int, names []string) (
 	if err := base.FromContext(ctx); err != nil {
 		return nil, err
 	}
-	options := append(slices.Clone(u.Options), "--device-as-default-execution-space", "--disable-warnings")
+	options := append(slices.Clone(u.Options), "--device-as-default-execution-space", "--disable-warnings", "--modify-stack-limit=false")
 	if !slices.ContainsFunc(u.Options, archOption.MatchString) {
 		target, err := n.target(arch)
 		if err != nil {
@@ -158,11 +163,24 @@ func (n *NVRTC) Compile(ctx context.Context, u Unit, arch int, names []string) (
 		}
 		options = append(options, target)
 	}
-	if cmp.Or(n.major-11, n.minor-5) >= 0 && !slices.ContainsFunc(u.Options, func(o string) bool { return strings.HasSuffix(o, "-device-int128") }) {
+	if n.before(12, 0) && !slices.ContainsFunc(u.Options, dialectOption.MatchString) {
+		options = append(options, "--std=c++17") // the default of later versions
+	}
+	if !n.before(11, 5) && !slices.ContainsFunc(u.Options, func(o string) bool { return strings.HasSuffix(o, "-device-int128") }) {
 		options = append(options, "--device-int128")
 	}
 	for _, dir := range n.include {
 		options = append(options, "--include-path="+dir)
 	}
-	return compileCUDA(ctx, Unit{slices.Concat(u.Files, n.ownHeaders()), options}, names)
+	if !n.before(12, 6) {
+		return compileCUDA(ctx, Unit{slices.Concat(u.Files, n.ownHeaders()), options}, names)
+	}
+	// Headers in memory come before every directory, and an older libcu++ would get
+	// ours where it means its own: it writes #include "climits".
+	dir, err := writeHeaders(n.ownHeaders())
+	if err != nil {
+		return nil, base.Errorf(base.Unavailable, "NVRTC %s needs a directory for temporary files: %w", n.version(), err)
+	}
+	defer os.RemoveAll(dir)
+	return compileCUDA(ctx, Unit{u.Files, append(options, "--include-path="+dir)}, names)
 }
