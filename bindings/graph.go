@@ -143,7 +143,7 @@ func graphSummary(c call, g *runtime.Graph) int {
 }
 
 func graphMemory(c call, g *runtime.Graph) int {
-	return c.push(list(c, must(g.Memory())(c), func(b runtime.Block) lua.LValue {
+	return c.push(list(c, must(g.Memory())(c), func(b runtime.MemoryBlock) lua.LValue {
 		return c.table(record{"kind": text(b.Kind), "size": number(b.Size), "owner": text(b.Owner)})
 	}))
 }

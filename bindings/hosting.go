@@ -40,7 +40,7 @@ func keep(c call) int {
 	b := c.arg(1, "buffer").buffer()
 	c.check(b.Err())
 	// No gpu.scope frees it. Nor does Close, where the host can reach the userdata.
-	objects := ticketSet{}.add(b, b.Base())
+	objects := ticketSet{}.add(b, ownerOf(b))
 	if c.preloaded {
 		c.disown(0, objects)
 	} else {
@@ -53,6 +53,9 @@ func keep(c call) int {
 	kept.Env = c.keptMark
 	return c.push(kept)
 }
+
+// ownerOf returns what a view, or a part of a graph, cannot work without.
+func ownerOf(part any) freer { return handoff.Owner(part).(freer) }
 
 func (m *Module) isKept(v *lua.LUserData) bool { return m.keptMark != nil && v.Env == m.keptMark }
 

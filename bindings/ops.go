@@ -79,8 +79,8 @@ func (site *opSite) operand(v value) any {
 		if site.buffer == nil {
 			site.buffer = held
 		}
-	case interface{ Graph() *runtime.Graph }:
-		site.graph = held.Graph()
+	case *runtime.Tensor, *runtime.Dim, *runtime.Scalar:
+		site.graph = ownerOf(held).(*runtime.Graph)
 	default:
 		if !v.absent() {
 			v.want("a buffer, a tensor or a number")

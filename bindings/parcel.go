@@ -98,7 +98,7 @@ func (c call) packObject(p *parcel, v lua.LValue) any {
 	case *runtime.Event:
 		k, p.objects = eventClass, append(p.objects, x)
 	case *runtime.Tensor:
-		k, p.objects = tensorClass, append(p.objects, x.Graph())
+		k, p.objects = tensorClass, append(p.objects, ownerOf(x))
 	case *runtime.Dim:
 		k = dimClass
 	case *runtime.Scalar:

@@ -114,9 +114,9 @@ func markReachable(marked ticketSet, values []lua.LValue) {
 		}
 		switch held, _ := object[any](v); held := held.(type) {
 		case *runtime.Buffer:
-			marked.add(held, held.Base())
+			marked.add(held, ownerOf(held))
 		case *runtime.Tensor:
-			marked.add(held.Graph())
+			marked.add(ownerOf(held))
 		case *runtime.Stream, *runtime.Event, *runtime.Kernel, *runtime.Graph:
 			marked.add(held.(freer))
 		}

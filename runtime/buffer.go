@@ -131,8 +131,8 @@ func (b *Buffer) Size() int64 { return b.size() }
 // Device returns the handle that the buffer was made through.
 func (b *Buffer) Device() *Device { return b.dev }
 
-// Base returns the buffer that owns a view's memory, or b when it is no view.
-func (b *Buffer) Base() *Buffer {
+// owner returns the buffer that owns a view's memory, or b when it is no view.
+func (b *Buffer) owner() *Buffer {
 	if b.parent != nil {
 		return b.parent
 	}
@@ -184,7 +184,8 @@ func (d *device) checkBuffer(b *Buffer, write bool) error {
 
 // View returns a buffer over some of the same memory. The offset counts b's
 // elements and must be aligned to the new type; a dtype of 0 keeps b's. Freeing
-// a view frees no memory, and a view ends when its Base is freed.
+// a view frees no memory, and a view ends when the buffer that owns the memory
+// is freed.
 func (b *Buffer) View(offset int, shape []int, dtype DType) (*Buffer, error) {
 	if err := b.enter(false); err != nil {
 		return nil, err
@@ -201,7 +202,7 @@ func (b *Buffer) View(offset int, shape []int, dtype DType) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer{layout: l, dev: b.dev, region: r, readOnly: b.readOnly, anchor: b.anchor, parent: b.Base()}, nil
+	return &Buffer{layout: l, dev: b.dev, region: r, readOnly: b.readOnly, anchor: b.anchor, parent: b.owner()}, nil
 }
 
 func (b *Buffer) viewRegion(offset int, l layout) (region, error) {

@@ -48,8 +48,8 @@ type arena struct {
 	users int
 }
 
-// Block describes a block of memory that a graph uses.
-type Block struct {
+// MemoryBlock describes a block of memory that a graph uses.
+type MemoryBlock struct {
 	// Kind is "const", "feature" (the whole block), "refreshable", or a type of
 	// fixed memory: "default" or "p2p".
 	Kind string
@@ -96,14 +96,14 @@ func (h *graphHold) leaveArena() {
 }
 
 // Memory lists the blocks that the graph uses now.
-func (g *Graph) Memory() (blocks []Block, err error) {
+func (g *Graph) Memory() (blocks []MemoryBlock, err error) {
 	err = g.do(context.Background(), anyStage, func() error {
 		for kind, b := range g.hold.blocks {
 			if b.alloc != nil {
-				blocks = append(blocks, Block{blockNames[kind], b.Size, b.owner})
+				blocks = append(blocks, MemoryBlock{blockNames[kind], b.Size, b.owner})
 			}
 			if a := g.hold.arena; blockKind(kind) == blockRefreshable && a != nil && a.alloc != nil {
-				blocks = append(blocks, Block{blockNames[kind], a.alloc.size, "shared"})
+				blocks = append(blocks, MemoryBlock{blockNames[kind], a.alloc.size, "shared"})
 			}
 		}
 		return nil

@@ -11,6 +11,7 @@ import (
 func init() {
 	handoff.Identity = func(d any) any { return d.(*Device).core }
 	handoff.Priority = func(s any) int { return s.(*Stream).priority }
+	handoff.Owner = owner
 	handoff.TicketOf = ticketOf
 	handoff.EndSession = func(handle any) {
 		d := handle.(*Device)
@@ -19,6 +20,19 @@ func init() {
 		if d.implicit != nil {
 			d.implicit.anchor.free()
 		}
+	}
+}
+
+func owner(part any) any {
+	switch x := part.(type) {
+	case *Buffer:
+		return x.owner()
+	case *Tensor:
+		return x.graph
+	case *Dim:
+		return x.graph
+	default:
+		return part.(*Scalar).graph
 	}
 }
 

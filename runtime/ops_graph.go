@@ -36,12 +36,6 @@ func (g *Graph) Op(ctx context.Context, name string, args ...any) (results []*Te
 	return results, err
 }
 
-// Graph returns the dimension's graph.
-func (d *Dim) Graph() *Graph { return d.graph }
-
-// Graph returns the scalar's graph.
-func (s *Scalar) Graph() *Graph { return s.graph }
-
 func (g *Graph) opOperand(arg any) (any, error) {
 	captured, err := g.capture(arg)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/rig"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -126,7 +127,7 @@ func (p *player) step() {
 	case choice == 17:
 		i := p.rng.IntN(len(p.memories))
 		for _, on := range p.memories[i] {
-			on.buf.Base().Free()
+			handoff.Owner(on.buf).(*runtime.Buffer).Free()
 		}
 		p.memories[i] = p.allocate()
 	case choice == 18:
@@ -164,7 +165,7 @@ func (p *player) play(steps int) {
 	for _, memory := range p.memories {
 		for _, on := range memory {
 			p.compare(on)
-			on.buf.Base().Free()
+			handoff.Owner(on.buf).(*runtime.Buffer).Free()
 		}
 	}
 	for _, g := range p.graphs {

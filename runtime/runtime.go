@@ -67,13 +67,6 @@ func Open(cfg config.Config, options ...Option) (*Runtime, error) {
 	return rt, nil
 }
 
-// Config returns the settings in force.
-func (rt *Runtime) Config() config.Config {
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	return cloneConfig(rt.config)
-}
-
 // Configure replaces the settings. Unless that changes nothing, it is refused
 // once a device holds memory or a stream, and the devices from before it can no
 // longer be used.

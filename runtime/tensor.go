@@ -299,9 +299,6 @@ func (g *Graph) Scalar(name string, dtype DType) (*Scalar, error) {
 	return s, nil
 }
 
-// Graph returns the tensor's graph.
-func (t *Tensor) Graph() *Graph { return t.graph }
-
 // Type returns the type of the elements.
 func (t *Tensor) Type() DType { return t.dtype }
 

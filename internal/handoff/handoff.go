@@ -26,6 +26,10 @@ var EndSession func(device any)
 // Priority returns that of a *runtime.Stream.
 var Priority func(stream any) int
 
+// Owner returns the *runtime.Graph of a tensor, dimension or scalar. For a buffer it
+// returns the *runtime.Buffer that owns the memory: itself, unless it is a view.
+var Owner func(part any) any
+
 // Ticket frees an object without keeping it from the garbage collector. It gives
 // the object's memory back at once even if the collector has taken the object,
 // which the device would notice only later. Those of one object are equal.
