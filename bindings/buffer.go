@@ -128,15 +128,6 @@ func bufferTo(c call) int {
 	return c.pushBuffer(usableBuffer(c).To(c.ctx(), as[*runtime.Device](c.arg(2, "device"), deviceClass)))
 }
 
-// writablePath reads the path of a file that the call is to write.
-func (v value) writablePath() string {
-	path := v.text()
-	if v.c.fsys != nil {
-		v.c.check(base.Errorf(base.FailedPrecondition, "writing %s is refused: this script's files are read-only", base.Quote(path)))
-	}
-	return path
-}
-
 func saveBuffer(c call) int {
 	c.atMost(2)
 	c.check(usableBuffer(c).Save(c.ctx(), c.arg(2, "path").writablePath()))

@@ -3,6 +3,7 @@ package bindings
 import (
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -153,6 +154,11 @@ func graphTensor(c call, g *runtime.Graph) int {
 	// A graph of gpu.once may be another state's, and b then works on its stream.
 	defer b.Free()
 	return c.pushBuffer(c.borrow(b))
+}
+
+func graphReport(c call, g *runtime.Graph) int {
+	c.check(base.WriteFileAtomic(c.arg(2, "path").writablePath(), g.Report))
+	return 0
 }
 
 // fixedMemory reads a buffer or nil, and then a size that defaults to its own.

@@ -1,13 +1,8 @@
 package bindings
 
 import (
-	"io/fs"
-	"path"
-	"path/filepath"
-
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -88,26 +83,4 @@ func (m *Module) hostHandle(d *runtime.Device) *runtime.Device {
 		}
 	}
 	return d.Session(nil)
-}
-
-// readablePath returns where a file that the script names is. In a confined
-// script that follows the rule of io.open and require.
-func (c call) readablePath(name string) string {
-	if c.fsys == nil {
-		return name
-	}
-	slashed := filepath.ToSlash(name)
-	inside := path.Join(c.options.Dir, slashed)
-	if path.IsAbs(slashed) || !fs.ValidPath(inside) {
-		c.fail("reading %s is refused: the path leads outside the script's files", base.Quote(name))
-	}
-	return inside
-}
-
-// checkTrusted refuses a kernel that can reach outside its buffers, in a confined
-// script that may not have one.
-func (c call) checkTrusted(what string) {
-	if c.fsys != nil && !c.options.AllowNative {
-		c.check(base.Errorf(base.FailedPrecondition, "%s is refused: the program that hosts this script has not set Options.AllowNative", what))
-	}
 }

@@ -9,64 +9,17 @@ package bindings
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"log/slog"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
-
-// Options say what a script sees. The zero value works.
-type Options struct {
-	// Runtime is the host's, which the script cannot configure and does not close.
-	// With neither it nor Device, the script opens its own when it first needs one.
-	Runtime *runtime.Runtime
-	// Device, if set, is the script's only device.
-	Device *runtime.Device
-
-	// Config is what a script's own runtime starts from. When it is nil, that is
-	// gorun.toml in Dir, if there is one. Over it go gpu.configure, the environment
-	// and then Overrides, which has the form that config.Config.Apply takes.
-	Config    *config.Config
-	Overrides map[string]any
-
-	// Dir is where require, kernel files and gorun.toml are. Run and Load default
-	// it to the script's directory. Under Load it is a path within the fs.FS.
-	Dir string
-	// Args are the script's arguments under Run: its ... and its arg table.
-	Args []string
-
-	// Globals become global variables, converted as the arguments of Script.Call are.
-	// Their slices, maps and buffers are read for as long as the script lives. They
-	// may also be Go functions, with an optional first context.Context and an optional
-	// last error, which is raised. Under Load these run on many goroutines at once.
-	Globals map[string]any
-	// MaxStates is how many Lua states a version of a Script may have, and so how many
-	// of its calls run at once. Zero means 4, which keeps one device busy; raise it
-	// for calls that spend long in Lua or in host functions.
-	MaxStates int
-	// AllowNative lets a Script have native and unchecked kernels, whose mistakes
-	// can reach other tenants' memory and lose the device.
-	AllowNative bool
-
-	// Stdout receives print and io.write. It, Stderr and Stdin default to the
-	// process's. Under Load, output goes nowhere by default, and there is no input.
-	Stdout, Stderr io.Writer
-	Stdin          io.Reader
-	// Logger receives the warnings that gpu.on_warning does not. Nil means slog's
-	// default.
-	Logger *slog.Logger
-	// Trace receives, under Run and Preload, a Chrome trace of the work on a runtime
-	// that the script opens itself. It is complete when the script has ended.
-	Trace io.Writer
-}
 
 // Module is the gpu module of one Lua state. Like the state, it serves one
 // goroutine at a time. The Value of a userdata that it makes is the runtime's own

@@ -41,8 +41,3 @@ func (v value) planBlock() runtime.PlanBlock {
 	get := func(key string) value { return value{v.c, t.RawGetString(key), v.name + "." + key} }
 	return runtime.PlanBlock{Start: int64(get("start").integer()), Stop: int64(get("stop").integer()), Size: get("size").size()}
 }
-
-func graphReport(c call, g *runtime.Graph) int {
-	c.check(base.WriteFileAtomic(c.arg(2, "path").writablePath(), g.Report))
-	return 0
-}

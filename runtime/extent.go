@@ -136,3 +136,14 @@ func (p *program) geometry(e *Extent, fallback [3]int) (grid, block [3]int, err 
 	}
 	return grid, block, nil
 }
+
+// resolve gives the extent its dimensions' present values.
+func (e Extent) resolve() Extent {
+	for axis, dim := range e.dims {
+		if dim != nil {
+			e.size[axis] = dim.value
+		}
+	}
+	e.dims = [3]*Dim{}
+	return e
+}

@@ -126,6 +126,26 @@ func (g *Graph) faultRecord(s *step) (*allocation, error) {
 	return s.record, nil
 }
 
+// reportTo makes sure that the faults of a run on q reach q alone. While another
+// queue still watches the graph's records, the graph moves on to new ones.
+func (g *Graph) reportTo(q *queue) {
+	h, last := g.hold, g.watcher
+	g.watcher = q
+	if last == nil || last == q || !slices.ContainsFunc(last.watches, func(w watch) bool { return slices.Contains(h.records, w.record) }) {
+		return
+	}
+	for _, record := range h.records {
+		record.release()
+	}
+	h.records = nil
+	for i, s := range g.steps {
+		if s.record != nil {
+			s.record = nil
+			g.markStale([]int{i})
+		}
+	}
+}
+
 // refresh points the tensors at their memory, and brings the recording up to
 // date. Buffers has one for each input and output.
 func (g *Graph) refresh(q *queue, buffers []*Buffer) (err error) {

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"slices"
 	"weak"
 
 	"github.com/gorun-gpu/gorun/internal/handoff"
@@ -85,23 +84,3 @@ func (t weakTicket[T, P]) Free() {
 }
 
 func (t weakTicket[T, P]) Spent() bool { return t.object.Value() == nil }
-
-// reportTo makes sure that the faults of a run on q reach q alone. While another
-// queue still watches the graph's records, the graph moves on to new ones.
-func (g *Graph) reportTo(q *queue) {
-	h, last := g.hold, g.watcher
-	g.watcher = q
-	if last == nil || last == q || !slices.ContainsFunc(last.watches, func(w watch) bool { return slices.Contains(h.records, w.record) }) {
-		return
-	}
-	for _, record := range h.records {
-		record.release()
-	}
-	h.records = nil
-	for i, s := range g.steps {
-		if s.record != nil {
-			s.record = nil
-			g.markStale([]int{i})
-		}
-	}
-}

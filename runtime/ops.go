@@ -9,6 +9,7 @@ import (
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/ops"
+	"github.com/gorun-gpu/gorun/internal/signature"
 )
 
 // MatmulOptions may be the last argument of the operator "matmul".
@@ -237,4 +238,20 @@ func (d *device) bindGemm(w *work, gemm driver.Gemm, buffers []any) error {
 		w.add(b.region, i == 0)
 	}
 	return nil
+}
+
+func newOpShader(source ops.Kernel, spec KernelSpec) (*Kernel, error) {
+	spec.SPIRV, spec.Constants = []byte(source.SPIRV), source.Specialization()
+	k, err := newNativeKernel(spec)
+	if err == nil {
+		k.skips = true
+	}
+	return k, err
+}
+
+// takeSkips makes an operator's shader take buffers at any offset. Its first scalars, one for
+// each buffer, are then no arguments: bindBuffer fills them in.
+func (p *program) takeSkips() {
+	buffers := slices.IndexFunc(p.params, func(param signature.Param) bool { return param.Kind != signature.Buffer })
+	p.params, p.skips = slices.Concat(p.params[:buffers], p.params[2*buffers:]), true
 }

@@ -137,7 +137,7 @@ func luaNames(t *testing.T) (names []string) {
 // commandNames lists the exit codes, and the flags that each command's help shows
 // and that it takes.
 func commandNames(t *testing.T) (names []string) {
-	for _, m := range regexp.MustCompile(`(?m)^\texit(\w+) += (\d+)`).FindAllSubmatch(rig.Must(os.ReadFile("../cmd/gorun/report.go")), -1) {
+	for _, m := range regexp.MustCompile(`(?m)^\texit(\w+) += (\d+)`).FindAllSubmatch(rig.Must(os.ReadFile("../cmd/gorun/exit.go")), -1) {
 		names = append(names, fmt.Sprintf("exit %s %s", m[2], m[1]))
 	}
 	commands := []string{"", "devices", "doctor", "test", "bench", "merge"}

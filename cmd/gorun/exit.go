@@ -39,6 +39,13 @@ func (s *stopped) Error() string {
 	return text
 }
 
+// exitCode ends the command with no more to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func (c exitCode) ExitCode() int { return int(c) }
+
 type exitCoder interface {
 	error
 	ExitCode() int

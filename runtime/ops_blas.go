@@ -2,14 +2,11 @@ package runtime
 
 import (
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/handoff"
-	"github.com/gorun-gpu/gorun/internal/ops"
-	"github.com/gorun-gpu/gorun/internal/signature"
 )
 
 func init() {
@@ -48,20 +45,4 @@ func (d *device) hasBLAS() (bool, error) {
 		return false, err
 	}
 	return err == nil, nil
-}
-
-func newOpShader(source ops.Kernel, spec KernelSpec) (*Kernel, error) {
-	spec.SPIRV, spec.Constants = []byte(source.SPIRV), source.Specialization()
-	k, err := newNativeKernel(spec)
-	if err == nil {
-		k.skips = true
-	}
-	return k, err
-}
-
-// takeSkips makes an operator's shader take buffers at any offset. Its first scalars, one for
-// each buffer, are then no arguments: bindBuffer fills them in.
-func (p *program) takeSkips() {
-	buffers := slices.IndexFunc(p.params, func(param signature.Param) bool { return param.Kind != signature.Buffer })
-	p.params, p.skips = slices.Concat(p.params[:buffers], p.params[2*buffers:]), true
 }

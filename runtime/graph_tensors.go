@@ -1,0 +1,172 @@
+package runtime
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
+)
+
+// TempOptions configure a temp.
+type TempOptions struct {
+	// Name is for summaries and reports.
+	Name string
+	// Fixed gives the tensor bytes of its own, which keep their address and their
+	// contents between runs.
+	Fixed bool
+	// Memory may be MemoryP2P for a fixed tensor.
+	Memory MemoryType
+}
+
+// Input adds a tensor that each run binds to a buffer. An axis of its shape is an
+// int or a *Dim, here and in Output, Temp and View.
+func (g *Graph) Input(name string, dtype DType, shape ...any) (*Tensor, error) {
+	return g.declare(&storage{role: roleInput, name: name}, dtype, shape)
+}
+
+// Output adds a tensor that each run returns, in a buffer that was passed or in
+// a new, zeroed one.
+func (g *Graph) Output(name string, dtype DType, shape ...any) (*Tensor, error) {
+	return g.declare(&storage{role: roleOutput, name: name}, dtype, shape)
+}
+
+// Const adds a tensor in constant memory. Data is its little-endian bytes, which
+// the graph copies.
+func (g *Graph) Const(dtype DType, shape []int, data []byte) (*Tensor, error) {
+	if err := checkData(dtype, shape, data); err != nil {
+		return nil, err
+	}
+	axes := make([]any, len(shape))
+	for i, n := range shape {
+		axes[i] = n
+	}
+	return g.declare(&storage{role: roleConst, data: slices.Clone(data)}, dtype, axes)
+}
+
+// Temp adds a tensor in feature memory. Unless it is fixed, it is undefined at
+// the start of each run.
+func (g *Graph) Temp(options TempOptions, dtype DType, shape ...any) (*Tensor, error) {
+	kind, err := options.Memory.kind(driver.P2P)
+	if err != nil {
+		return nil, err
+	}
+	st := &storage{role: roleTemp, name: options.Name, memory: kind}
+	if options.Fixed {
+		st.role = roleFixed
+	} else if kind != driver.Default {
+		return nil, base.Invalidf(`got the memory type "p2p" for a temp that is not fixed, want fixed = true with it`)
+	}
+	return g.declare(st, dtype, shape)
+}
+
+func (g *Graph) declare(st *storage, dtype DType, shape []any) (t *Tensor, err error) {
+	err = g.do(context.Background(), building, func() error {
+		axes, err := g.axesOf(shape)
+		if err == nil {
+			t, err = g.addStorage(st, dtype, axes)
+		}
+		return err
+	})
+	return t, err
+}
+
+func (g *Graph) addStorage(st *storage, dtype DType, axes []axis) (*Tensor, error) {
+	t, err := g.newTensor(st, dtype, axes)
+	if err != nil {
+		return nil, err
+	}
+	if st.role == roleInput || st.role == roleOutput {
+		if err := g.claimName(st.name, st); err != nil {
+			return nil, err
+		}
+	}
+	st.tensor, st.size = t, t.now.size()
+	g.storages = append(g.storages, st)
+	return t, nil
+}
+
+func (g *Graph) newTensor(st *storage, dtype DType, axes []axis) (*Tensor, error) {
+	t := &Tensor{graph: g, storage: st, dtype: dtype, axes: axes}
+	l, err := newLayout(dtype, t.Shape())
+	t.now = Buffer{layout: l, dev: g.dev}
+	t.now.region.Size = l.size()
+	return t, err
+}
+
+// external makes a tensor of a buffer. The graph takes it on when a step does.
+func (g *Graph) external(b *Buffer) *Tensor {
+	if t := g.externals[b]; t != nil {
+		return t
+	}
+	st := &storage{role: roleExternal, size: b.size()}
+	st.tensor = &Tensor{graph: g, storage: st, dtype: b.dtype}
+	st.tensor.now = Buffer{layout: b.layout, dev: g.dev, region: b.region, readOnly: b.readOnly}
+	for _, n := range b.shape {
+		st.tensor.axes = append(st.tensor.axes, axis{n: n})
+	}
+	if g.externals == nil {
+		g.externals = map[*Buffer]*Tensor{}
+	}
+	g.externals[b] = st.tensor
+	return st.tensor
+}
+
+func (g *Graph) axesOf(shape []any) ([]axis, error) {
+	axes := make([]axis, len(shape))
+	for i, size := range shape {
+		dim, isDim := size.(*Dim)
+		switch v := reflect.ValueOf(size); {
+		case isDim && (dim == nil || dim.graph != g):
+			return nil, errForeign(dim, "dimension")
+		case isDim:
+			axes[i] = axis{dim.max, dim}
+		case v.CanInt():
+			axes[i].n = int(v.Int())
+		default:
+			return nil, base.Invalidf("got %s in a shape, want an int or a dimension", describeArg(size))
+		}
+	}
+	return axes, nil
+}
+
+func (g *Graph) checkName(name string) error {
+	if name == "" {
+		return base.Invalidf("got an empty name, want one that a run can bind")
+	}
+	if g.names[name] != nil {
+		return base.Invalidf("got the name %s again, want each input, output, scalar and dimension to have its own", base.Quote(name))
+	}
+	return nil
+}
+
+func (g *Graph) claimName(name string, what any) error {
+	err := g.checkName(name)
+	if err == nil {
+		g.names[name] = what
+	}
+	return err
+}
+
+// MarkOutput makes an output of a tensor that is already there, and returns it.
+// A temp becomes the output itself. Anything else is copied to it at this point.
+func (g *Graph) MarkOutput(name string, t *Tensor) (out *Tensor, err error) {
+	err = g.do(context.Background(), building, func() error {
+		if _, err := g.capture(t); err != nil {
+			return err
+		}
+		if err := g.checkName(name); err != nil {
+			return err
+		}
+		if st := t.storage; st.role == roleTemp && t.parent == nil {
+			st.role, st.name, g.names[name], out = roleOutput, name, st, t
+			return nil
+		}
+		if out, err = g.addStorage(&storage{role: roleOutput, name: name}, t.dtype, t.axes); err != nil {
+			return err
+		}
+		return g.addCopy(out, t)
+	})
+	return out, err
+}
