@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -95,8 +96,11 @@ func parseDuration(text string) (time.Duration, error) {
 // parse reads flags up to the first other word, and returns the words from there.
 func (f *flags) parse(args []string) ([]string, error) {
 	err := f.set.Parse(args)
-	if err == nil && f.command != "" && (f.traceFile != "" || f.code != nil) {
-		return nil, usagef("--trace and -e are for a script, and %s takes neither", f.command)
+	if misplaced := f.checkCommand(); misplaced != nil {
+		return nil, misplaced
+	}
+	if err == nil && f.version {
+		return nil, errVersion
 	}
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return f.set.Args(), err
@@ -108,6 +112,22 @@ func (f *flags) parse(args []string) ([]string, error) {
 		return nil, usagef("unknown flag --%s; did you mean %s?", name, nearest)
 	}
 	return nil, usagef("%s", oneDash.ReplaceAllString(err.Error(), "$1--$2"))
+}
+
+// errVersion is to --version what flag.ErrHelp is to --help.
+var errVersion = errors.New("the version is asked for")
+
+// checkCommand refuses the flags that the command would ignore.
+func (f *flags) checkCommand() (err error) {
+	if f.command != "" && (f.traceFile != "" || f.code != nil) {
+		return usagef("--trace and -e are for a script, and %s takes neither", f.command)
+	}
+	f.set.Visit(func(each *flag.Flag) {
+		if f.command == "merge" && !slices.Contains([]string{"json", "junit", "version"}, each.Name) {
+			err = usagef("merge runs nothing, and takes no --%s", each.Name)
+		}
+	})
+	return err
 }
 
 // oneDash finds a long flag as package flag's errors spell it.

@@ -75,19 +75,21 @@ func dispatch(args []string) error {
 	args, err := f.parse(args)
 	switch {
 	case err != nil:
-	case f.version:
-		fmt.Println("gorun", version())
 	case len(args) > 0 && f.code == nil && commands[args[0]] != nil:
 		f.command = args[0]
 		err = commands[args[0]](f, args[1:])
 	default:
 		err = scriptCommand(f, args)
 	}
-	if errors.Is(err, flag.ErrHelp) {
+	switch {
+	case errors.Is(err, flag.ErrHelp):
 		fmt.Print(usage)
-		return nil
+	case errors.Is(err, errVersion):
+		fmt.Println("gorun", version())
+	default:
+		return err
 	}
-	return err
+	return nil
 }
 
 // version names the module's version and, where the build knows it, the commit.

@@ -111,6 +111,16 @@ func TestMergeWantsEachShardOnce(t *testing.T) {
 	}
 }
 
+func TestNoFlagIsIgnored(t *testing.T) {
+	p := parallel(t, files{"a_spec.lua": `it("wrong", error)`})
+	p.contains(p.gorun(2, "merge", "a.json", "--backend", "cpu"), "takes no --backend")
+	p.contains(p.gorun(2, "--sanitize", "merge", "a.json"), "takes no --sanitize")
+	version := p.gorun(0, "--version")
+	for _, command := range []string{"test", "bench", "merge", "devices", "doctor"} {
+		p.expect([]string{p.gorun(0, command, "--version")}, version)
+	}
+}
+
 // Every later release must open these files.
 func TestFirstFormatsStillOpen(t *testing.T) {
 	first := testdata(t, "report-v1.json")
