@@ -18,7 +18,7 @@ local suite = {
     assert = {other_fields = true},
   },
 }
-for _, pattern in ipairs{"**/*_spec.lua", "**/*_test.lua", "**/*_bench.lua", "tests/conformance/support.lua"} do
+for _, pattern in ipairs{"**/*_spec.lua", "**/*_test.lua", "**/*_bench.lua", "tests/conformance/support.lua", "tests/testdata/names.lua"} do
   files[pattern] = suite
 end
 

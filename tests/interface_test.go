@@ -2,6 +2,7 @@ package tests
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"go/ast"
@@ -10,6 +11,7 @@ import (
 	"go/token"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/rig"
+	"github.com/gorun-gpu/gorun/runtime"
 	"github.com/gorun-gpu/gorun/tests/internal/gorun"
 )
 
@@ -27,7 +30,8 @@ var extend = flag.Bool("extend", false, "add new public names to interface.txt")
 func TestNoPublicNameDisappears(t *testing.T) {
 	const listing = "interface.txt"
 	listed := strings.FieldsFunc(string(rig.Must(os.ReadFile(listing))), func(r rune) bool { return r == '\n' || r == '\r' })
-	present := slices.Concat(goNames("config"), goNames("runtime"), goNames("bindings"), luaNames(t), commandNames(t))
+	present := slices.Concat(goNames("config"), goNames("runtime"), goNames("bindings"),
+		aliasMethods(), luaNames(t), liveLuaNames(t), variableNames(t), commandNames(t), deviceKeys(t))
 	for _, line := range listed {
 		if !slices.Contains(present, line) {
 			t.Errorf("gone or changed: %s", line)
@@ -82,6 +86,10 @@ func goNames(pkg string) (names []string) {
 					add("%s", name)
 				}
 			case *ast.TypeSpec:
+				if _, isInterface := n.Type.(*ast.InterfaceType); isInterface {
+					add("%s interface", n.Name)
+					break
+				}
 				record, isStruct := n.Type.(*ast.StructType)
 				if !isStruct {
 					add("%s %s", n.Name, show(n.Type))
@@ -98,6 +106,17 @@ func goNames(pkg string) (names []string) {
 			}
 			return false
 		})
+	}
+	return names
+}
+
+// aliasMethods lists the methods that runtime's aliases bring from internal packages.
+func aliasMethods() (names []string) {
+	for _, alias := range []any{runtime.F32, runtime.PhysicalID(0), runtime.PlatformID(0), runtime.VirtualID(0)} {
+		value := reflect.ValueOf(alias)
+		for method, bound := range value.Methods() {
+			names = append(names, fmt.Sprintf("go runtime.%s.%s %s", value.Type().Name(), method.Name, bound.Type()))
+		}
 	}
 	return names
 }
@@ -134,6 +153,47 @@ func luaNames(t *testing.T) (names []string) {
 	return names
 }
 
+// liveLuaNames lists what the annotations leave out, as a running spec finds it.
+func liveLuaNames(t *testing.T) (names []string) {
+	path := filepath.Join(t.TempDir(), "names")
+	args := []string{"test", "--backend", "cpu", "testdata/names.lua"}
+	if r := gorun.Run(t, gorun.Command{Args: args, Env: []string{"NAMES=" + path}}); r.Code != 0 {
+		t.Fatal(r)
+	}
+	for line := range strings.Lines(string(rig.Must(os.ReadFile(path)))) {
+		names = append(names, "lua "+strings.TrimSpace(line))
+	}
+	return names
+}
+
+// variableNames lists the variables that the library and the command name.
+func variableNames(t *testing.T) (names []string) {
+	variable := regexp.MustCompile(`"((?:GORUN|GE)_[A-Z_]+)"`)
+	for pkg := range productImports(t) {
+		if within(pkg, forTests...) {
+			continue
+		}
+		for _, path := range rig.Must(filepath.Glob(filepath.Join("..", pkg, "*.go"))) {
+			for _, m := range variable.FindAllSubmatch(rig.Must(os.ReadFile(path)), -1) {
+				if !strings.HasSuffix(path, "_test.go") {
+					names = append(names, "env "+string(m[1]))
+				}
+			}
+		}
+	}
+	return names
+}
+
+// deviceKeys lists the keys of gorun devices --json.
+func deviceKeys(t *testing.T) (names []string) {
+	var devices []map[string]any
+	rig.Check(json.Unmarshal([]byte(gorun.Run(t, gorun.Command{Args: strings.Fields("devices --json --backend cpu")}).Stdout), &devices))
+	for key := range devices[0] {
+		names = append(names, "json devices."+key)
+	}
+	return names
+}
+
 // commandNames lists the exit codes, and the flags that each command's help shows
 // and that it takes.
 func commandNames(t *testing.T) (names []string) {
@@ -146,14 +206,12 @@ func commandNames(t *testing.T) (names []string) {
 		help += gorun.Run(t, gorun.Command{Args: strings.Fields(command + " --help")}).Stdout
 	}
 	flags := regexp.MustCompile(`--[a-z][a-z-]+|\B-e\b`).FindAllString(help, -1)
+	misplaced := regexp.MustCompile(`takes (no --|neither)`)
 	for _, command := range commands {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(flags))) {
-			if command != "" && (name == "-e" || name == "--trace") {
-				continue // they are read, and then refused
-			}
 			// Whether or not it takes a value, the last flag stops the command from running.
 			r := gorun.Run(t, gorun.Command{Args: append(strings.Fields(command), name+"=1", "--no-such-flag")})
-			if !strings.Contains(r.Stderr, "unknown flag --"+strings.TrimLeft(name, "-")+";") {
+			if !strings.Contains(r.Stderr, "unknown flag --"+strings.TrimLeft(name, "-")+";") && !misplaced.MatchString(r.Stderr) {
 				names = append(names, strings.Join(strings.Fields("flag gorun "+command+" "+name), " "))
 			}
 		}
