@@ -63,6 +63,7 @@ func Write(w io.Writer, g *Graph) error {
 	p.print(`<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="format" content="gorun-graph"><meta name="version" content="1">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>%s: memory</title>
 <style>%s</style></head><body>

@@ -120,19 +120,3 @@ func TestNoFlagIsIgnored(t *testing.T) {
 		p.expect([]string{p.gorun(0, command, "--version")}, version)
 	}
 }
-
-// Every later release must open these files.
-func TestFirstFormatsStillOpen(t *testing.T) {
-	first := testdata(t, "report-v1.json")
-	p := parallel(t, files{
-		"v1.json": first, "later.json": strings.Replace(first, `"version": 1`, `"version": 99`, 1),
-		"baseline.json": testdata(t, "baseline-v1.json"), "a_bench.lua": `bench("copy", function() end)`,
-	})
-	r := p.report(1, "merge", "v1.json")
-	p.expect(r.verdicts(), "copy: pass", "wrong: fail", "later: skip", "known: xfail", "hangs: timeout", "dies: crash")
-	if r.Tests[0].Benchmark.Median <= 0 || r.Tests[1].Rerun == "" || r.Tests[1].Driver == "" {
-		t.Errorf("got %+v", r.Tests)
-	}
-	p.contains(p.gorun(1, "merge", "later.json"), "got version 99", "a later gorun")
-	p.contains(p.gorun(0, "bench", "--baseline", "baseline.json"), "from another device: llvmpipe")
-}

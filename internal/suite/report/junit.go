@@ -108,6 +108,7 @@ func (r *Report) newSuite(e *Entry) *junitSuite {
 	}
 	s.Properties = []junitProperty{
 		{"backend", Line(e.Backend)}, {"device", Line(e.Model)}, {"driver", Line(e.Driver)}, {"gorun", Line(r.Gorun)},
+		{"format", "gorun-junit"}, {"version", "1"},
 	}
 	if r.Seed != nil {
 		s.Properties = append(s.Properties, junitProperty{"seed", strconv.FormatUint(*r.Seed, 10)})
