@@ -1,0 +1,71 @@
+local gpu = require "gpu"
+local support = require "support"
+local ops, dev = gpu.ops, support.configure()
+
+local function floats(shape, data) return dev:buffer("f32", shape, data) end
+
+describe("gpu.ops", function()
+  local e, root2 = math.exp(1), math.sqrt(2)
+  -- Each gets x = {{1, 4}, {-2, 3}} and v = {1, 2}.
+  local cases = {
+    add = {function(x, v) return x, v end, {2, 6, -1, 5}},
+    sub = {function(x, v) return x, v end, {0, 2, -3, 1}},
+    mul = {function(x, v) return x, v end, {1, 8, -2, 6}},
+    div = {function(x, v) return x, v end, {1, 2, -2, 1.5}},
+    pow = {function(_, v) return v, 3 end, {1, 8}},
+    maximum = {function(x, v) return x, v end, {1, 4, 1, 3}},
+    minimum = {function(x, v) return x, v end, {1, 2, -2, 2}},
+    neg = {function(x) return x end, {-1, -4, 2, -3}},
+    abs = {function(x) return x end, {1, 4, 2, 3}},
+    relu = {function(x) return x end, {1, 4, 0, 3}},
+    exp = {function(_, v) return v end, {e, e ^ 2}},
+    log = {function(_, v) return v end, {0, math.log(2)}},
+    sqrt = {function(_, v) return v end, {1, root2}},
+    tanh = {function(_, v) return v end, {math.tanh(1), math.tanh(2)}},
+    sigmoid = {function(_, v) return v end, {1 / (1 + e ^ -1), 1 / (1 + e ^ -2)}},
+    silu = {function(_, v) return v end, {1 / (1 + e ^ -1), 2 / (1 + e ^ -2)}},
+    gelu = {function(_, v) return v end, {0.841344746, 1.954499736}},
+    cast = {function(x) return x, "u32" end, {1, 4, 0, 3}},
+    sum = {function(x) return x end, {6}},
+    mean = {function(x) return x, 0 end, {-0.5, 3.5}},
+    max = {function(x) return x, -1 end, {4, 3}},
+    min = {function(x) return x, 1 end, {1, -2}},
+    argmax = {function(x) return x end, {1}},
+    cumsum = {function(x) return x, 1 end, {1, 5, -2, 1}},
+    softmax = {function(_, v) return v end, {1 / (1 + e), e / (1 + e)}},
+    layer_norm = {function(x, v) return x, v, v, 0 end, {0, 4, 0, 4}},
+    rms_norm = {function(_, v) return v, v, 1.5 end, {0.5, 2}},
+    matmul = {function(x) return x, x, {transpose_b = true} end, {17, 10, 10, 13}},
+    transpose = {function(x) return x end, {1, -2, 4, 3}},
+    gather = {function(x) return x, dev:buffer("i32", 1, {-1}) end, {-2, 3}},
+    concat = {function(_, v) return {v, v}, 0 end, {1, 2, 1, 2}},
+    topk = {function(x) return x, 1 end, {4, 3}},
+  }
+
+  it("has a case here for each operator", function()
+    for name in pairs(ops) do assert.is_table(cases[name], name) end
+  end)
+
+  local names = {}
+  for name in pairs(cases) do names[#names + 1] = name end
+  table.sort(names)
+  for _, name in ipairs(names) do
+    it("has " .. name .. ", at once and in a graph", function()
+      local arguments, want = unpack(cases[name])
+      local x, v, g = floats({2, 2}, {1, 4, -2, 3}), floats(2, {1, 2}), dev:graph()
+      g:output("y", (ops[name](arguments(g:input("x", "f32", {2, 2}), g:input("v", "f32", 2)))))
+      for _, got in ipairs{ops[name](arguments(x, v)), dev:run(g:compile(), {x = x, v = v}).y} do
+        assert.close(got:read(), want, {rtol = 1e-5, atol = 1e-5})
+      end
+    end)
+  end
+
+  it("fuses elementwise operators, unless fuse is false", function()
+    for fuse, nodes in pairs{[true] = 1, [false] = 3} do
+      local g = dev:graph()
+      g:output("y", ops.relu(g:input("x", "f32", 2) * 2 + 1))
+      g:compile{fuse = fuse}
+      assert.are.same({nodes, {0, 7}}, {g:summary().nodes, dev:run(g, {x = floats(2, {-1, 3})}).y:read()})
+    end
+  end)
+end)
