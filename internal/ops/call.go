@@ -218,9 +218,9 @@ func broadcast(a, b []Size) ([]Size, bool) {
 	shape := slices.Clone(a)
 	for i, s := range b {
 		switch at := &shape[len(a)-len(b)+i]; {
-		case at.is(1):
+		case at.isOne():
 			*at = s
-		case !s.is(1) && !s.equal(*at):
+		case !s.isOne() && !s.equal(*at):
 			return nil, false
 		}
 	}

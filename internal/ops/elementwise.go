@@ -23,7 +23,7 @@ func (n *Node) IsMatmul() bool { return n.product != nil }
 
 // Covers reports whether n's result has an element for each of other's, into which it broadcasts.
 func (n *Node) Covers(other *Node) bool {
-	isOne := func(s Size) bool { return s.is(1) }
+	isOne := func(s Size) bool { return s.isOne() }
 	return slices.EqualFunc(slices.DeleteFunc(slices.Clone(n.Result.Shape), isOne),
 		slices.DeleteFunc(slices.Clone(other.Result.Shape), isOne), Size.equal)
 }

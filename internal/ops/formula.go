@@ -81,11 +81,11 @@ func mergeAxes(shape []Size, operands ...[]Size) (sizes []Size, axes [][]int) {
 	axes = make([][]int, len(operands))
 	has := func(operand []Size, axis int) bool {
 		at := axis - len(shape) + len(operand)
-		return at >= 0 && !operand[at].is(1)
+		return at >= 0 && !operand[at].isOne()
 	}
 	previous := -1
 	for axis, size := range shape {
-		if size.is(1) {
+		if size.isOne() {
 			continue
 		}
 		if previous >= 0 && !slices.ContainsFunc(operands, func(o []Size) bool { return has(o, axis) != has(o, previous) }) {

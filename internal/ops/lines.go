@@ -17,7 +17,7 @@ func flat(x *Array) lines { return lines{fixed(1), x.count(), fixed(1)} }
 
 func (l lines) count() Size { return l.outer.times(l.inner) }
 
-func (l lines) strided() bool { return !l.inner.is(1) }
+func (l lines) strided() bool { return !l.inner.isOne() }
 
 // cut returns the lines that have one element for each chunk of l's, and at least one.
 func (l lines) cut(chunk int) lines { return lines{l.outer, l.length.over(chunk).atLeast(1), l.inner} }
@@ -237,7 +237,7 @@ func norm(p *planner, c call) {
 	for i := 1; i < last; i++ {
 		w := c.array(i)
 		sameType(x, w)
-		if rank := len(w.Shape); rank == 0 || rank > len(x.Shape) || !w.Shape[rank-1].equal(l.length) || !product(w.Shape[:rank-1]).is(1) {
+		if rank := len(w.Shape); rank == 0 || rank > len(x.Shape) || !w.Shape[rank-1].equal(l.length) || !product(w.Shape[:rank-1]).isOne() {
 			refuse("got %s and %s, want %s to have the shape [%s] of the last axis", x, w, c.params[i], l.length)
 		}
 		weights[i-1] = w

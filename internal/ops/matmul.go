@@ -55,7 +55,7 @@ func matmul(p *planner, c call) {
 	if y.count().Max == 0 {
 		return
 	}
-	f.m, f.n, f.k, f.transposed = m, n, k, f.transposed || n.is(1)
+	f.m, f.n, f.k, f.transposed = m, n, k, f.transposed || n.isOne()
 	p.arrangeBatch(f, batch, aBatch, bBatch)
 	p.chooseMatmul(y, f)
 }

@@ -35,7 +35,7 @@ func leastLibraryWork(t base.DType) int {
 
 func (p *planner) libraryMatmul(y *Array, f *factor) bool {
 	const firstArchWithBF16 = 80
-	twoAxes := !f.outer.size.is(1)
+	twoAxes := !f.outer.size.isOne()
 	if p.Backend != base.CUDA || y.count().Max*f.k.Max < leastLibraryWork(y.Type) || y.Type == base.BF16 && p.Arch < firstArchWithBF16 ||
 		twoAxes && f.batch().Max*f.k.Max*max(f.m.Max, f.n.Max) > math.MaxInt32 {
 		return false

@@ -55,7 +55,7 @@ func mergeOrder(shape []Size, order []int) (sizes []Size, axes []int) {
 	var firsts []int
 	next := -1
 	for _, axis := range order {
-		if shape[axis].is(1) {
+		if shape[axis].isOne() {
 			continue
 		}
 		if axis == next {
@@ -63,7 +63,7 @@ func mergeOrder(shape []Size, order []int) (sizes []Size, axes []int) {
 		} else {
 			axes, sizes, firsts = append(axes, len(sizes)), append(sizes, shape[axis]), append(firsts, axis)
 		}
-		for next = axis + 1; next < len(shape) && shape[next].is(1); {
+		for next = axis + 1; next < len(shape) && shape[next].isOne(); {
 			next++
 		}
 	}

@@ -28,7 +28,7 @@ func (s Size) Value() int {
 	return s.Max
 }
 
-func (s Size) is(n int) bool { return s.Now == nil && s.Max == n }
+func (s Size) isOne() bool { return s.Now == nil && s.Max == 1 }
 
 func (s Size) equal(t Size) bool { return s.Max == t.Max && s.Key == t.Key }
 
