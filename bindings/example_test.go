@@ -15,11 +15,15 @@ import (
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
-func ExampleLoad() {
-	rt, err := runtime.Open(config.Config{Backend: "cpu", VirtualPerPhysical: 2})
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func ExampleLoad() {
+	rt, err := runtime.Open(config.Config{Backend: "cpu", VirtualPerPhysical: 2})
+	check(err)
 	defer rt.Close()
 
 	files := fstest.MapFS{"lookup.lua": {Data: []byte(`
@@ -39,9 +43,7 @@ func ExampleLoad() {
 	script, err := bindings.Load(ctx, files, "lookup.lua", bindings.Options{
 		Runtime: rt, Device: rt.Devices()[1], Globals: map[string]any{"PRICES": []float32{1.5, 2.5, 4}},
 	})
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	defer script.Close()
 
 	_, err = script.Call(ctx, "lookup", []int{7})
@@ -52,6 +54,29 @@ func ExampleLoad() {
 	// [[4 1.5]] <nil>
 }
 
+func ExampleScript() {
+	ctx, files := context.Background(), fstest.MapFS{"score.lua": {Data: []byte(`
+		local gpu = require "gpu"
+		return {score = function(values, weight)
+			return gpu.ops.sum(gpu.device():buffer("f32", #values, values) * weight):get(0)
+		end}`)}}
+	rt, err := runtime.Open(config.Config{Backend: "cpu", VirtualPerPhysical: 2})
+	check(err)
+	defer rt.Close()
+
+	script, err := bindings.Load(ctx, files, "score.lua", bindings.Options{Runtime: rt, Device: rt.Devices()[1]})
+	check(err)
+	results, err := script.Call(ctx, "score", []float32{1, 2, 3}, 0.5)
+	check(err)
+	err = script.Reload(ctx) // on error the old version goes on serving
+	check(err)
+	err = script.Close() // waits for the calls in flight
+	check(err)
+	err = rt.Health() // nil, or why the runtime must be restarted
+	fmt.Println(results, err)
+	// Output: [3] <nil>
+}
+
 func ExampleRun() {
 	const source = `
 		local dev = require("gpu").device()
@@ -60,9 +85,7 @@ func ExampleRun() {
 		Args:    []string{"counts"},
 		Globals: map[string]any{"report": func(name string, values []int32) { fmt.Println(name, values) }},
 	})
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	// Output: counts [1 2 3]
 }
 
@@ -70,9 +93,7 @@ func ExamplePreload() {
 	L := lua.NewState()
 	defer L.Close()
 	module, err := bindings.Preload(L, bindings.Options{Stdout: os.Stdout})
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	defer module.Close()
 
 	// A kernel's source goes through Lua's own loaders, which Preload has mended.

@@ -75,7 +75,8 @@ func ExampleNewKernel() {
 	check(err)
 	stream, err := dev.Stream()
 	check(err)
-	check(stream.Launch(ctx, scale, runtime.Threads(x.Len()), x))
+	err = stream.Launch(ctx, scale, runtime.Threads(x.Len()), x)
+	check(err)
 	values, err := runtime.Read[float32](ctx, x)
 	check(err)
 	fmt.Println(values)
@@ -141,4 +142,22 @@ func ExampleGraph() {
 	// Output:
 	// [1]
 	// [3.5]
+}
+
+func ExampleStream_Op() {
+	ctx := context.Background()
+	rt, dev := openDevice()
+	defer rt.Close()
+
+	stream, err := dev.Stream()
+	check(err)
+	scores, err := runtime.Upload(ctx, dev, []uint8{1, 9, 4, 7, 2, 8}, 2, 3)
+	check(err)
+	top, err := stream.Op(ctx, "topk", scores, 2)
+	check(err)
+	fmt.Println(runtime.Read[uint8](ctx, top[0]))
+	fmt.Println(runtime.Read[int32](ctx, top[1]))
+	// Output:
+	// [9 4 8 7] <nil>
+	// [1 2 2 0] <nil>
 }

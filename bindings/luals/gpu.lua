@@ -572,9 +572,9 @@ function ops.min(x, axis) end
 ---@return gpu.Array
 function ops.argmax(x, axis) end
 
----Running sums.
+---Running sums. A vector needs no axis.
 ---@param x gpu.Array
----@param axis integer
+---@param axis? integer
 ---@return gpu.Array
 function ops.cumsum(x, axis) end
 
@@ -588,14 +588,14 @@ function ops.softmax(x, axis) end
 ---@param x gpu.Array
 ---@param w gpu.Array
 ---@param b gpu.Array
----@param eps? number
+---@param eps? number|gpu.Scalar
 ---@return gpu.Array
 function ops.layer_norm(x, w, b, eps) end
 
 ---Along the last axis.
 ---@param x gpu.Array
 ---@param w gpu.Array
----@param eps? number
+---@param eps? number|gpu.Scalar
 ---@return gpu.Array
 function ops.rms_norm(x, w, eps) end
 
@@ -614,20 +614,20 @@ function ops.transpose(x, axes) end
 
 ---NumPy's take, by default along axis 0.
 ---@param x gpu.Array
----@param indices gpu.Array
+---@param indices gpu.Operand
 ---@param axis? integer
 ---@return gpu.Array
 function ops.gather(x, indices, axis) end
 
----The arrays joined along an axis.
+---The arrays joined, by default along axis 0.
 ---@param list gpu.Array[]
----@param axis integer
+---@param axis? integer
 ---@return gpu.Array
 function ops.concat(list, axis) end
 
 ---The k largest along the last axis, and their i32 indices.
 ---@param x gpu.Array
----@param k integer
+---@param k integer|gpu.Dim
 ---@return gpu.Array values
 ---@return gpu.Array indices
 function ops.topk(x, k) end
