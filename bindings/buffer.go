@@ -76,7 +76,7 @@ func (c call) readElements(b *runtime.Buffer, offset, count int) []byte {
 }
 
 func (c call) element(dtype runtime.DType, data []byte, index int) lua.LValue {
-	n, err := dtype.Float(data)
+	n, err := base.Float(dtype, data)
 	if err != nil {
 		c.check(base.Prefix(err, "element %d", index))
 	}

@@ -93,7 +93,7 @@ func (f *flattener) flatten(t *lua.LTable, path []int) {
 	for i := 1; i <= length; i++ {
 		item := t.RawGetInt(i)
 		if n, ok := item.(lua.LNumber); ok && leaf {
-			if err := f.dtype.PutFloat(f.data[f.at:], float64(n)); err != nil {
+			if err := base.PutFloat(f.dtype, f.data[f.at:], float64(n)); err != nil {
 				f.c.check(base.Prefix(err, "%s", f.where(append(path, i))))
 			}
 			f.at += f.dtype.Size()

@@ -117,12 +117,12 @@ func (s *hostSlice) copyTo(dst []byte, dtype runtime.DType) error {
 		var err error
 		switch from, to := s.data[i*s.dtype.Size():], dst[i*dtype.Size():]; {
 		case s.dtype.IsFloat():
-			x, _ := s.dtype.Float(from) // every float is exact
-			err = dtype.PutFloat(to, x)
+			x, _ := base.Float(s.dtype, from) // every float is exact
+			err = base.PutFloat(dtype, to, x)
 		case s.dtype.IsSigned():
-			err = dtype.PutInt(to, int64(s.dtype.Bits(from)))
+			err = base.PutInt(dtype, to, int64(base.Bits(s.dtype, from)))
 		default:
-			err = dtype.PutUint(to, s.dtype.Bits(from))
+			err = base.PutUint(dtype, to, base.Bits(s.dtype, from))
 		}
 		if err != nil {
 			return base.Prefix(err, "item %d", i+1)

@@ -179,7 +179,7 @@ func (out *exporter) typed(v lua.LValue, t reflect.Type) (reflect.Value, error) 
 		}
 	case lua.LNumber:
 		if dtype := elementType(t); dtype.Valid() {
-			return reflect.ValueOf(v).Convert(t), dtype.PutFloat(make([]byte, 8), float64(v))
+			return reflect.ValueOf(v).Convert(t), base.PutFloat(dtype, make([]byte, 8), float64(v))
 		}
 	case *lua.LTable:
 		if t.Kind() == reflect.Slice {

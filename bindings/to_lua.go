@@ -74,8 +74,8 @@ func (in *importer) value(x any, depth int) (lua.LValue, error) {
 // exactly converts the integer x, which has these bits as dtype.
 func exactly(dtype runtime.DType, bits uint64, x any) (lua.LValue, error) {
 	var data [8]byte
-	dtype.PutBits(data[:], bits)
-	n, err := dtype.Float(data[:])
+	base.PutBits(dtype, data[:], bits)
+	n, err := base.Float(dtype, data[:])
 	if err != nil {
 		return nil, base.Invalidf("got the integer %d, which a Lua number cannot hold exactly; pass it in a slice or as a string", x)
 	}

@@ -99,11 +99,11 @@ func (p *program) bindArg(w *work, i int, arg any) error {
 		return nil // each unsigned type follows its signed one
 	}
 	if err == nil && p.layout != nil && param.Type.Size() < 4 {
-		v, _ := param.Type.Float(dst)
+		v, _ := base.Float(param.Type, dst)
 		if param.Type.IsFloat() {
-			return F32.PutFloat(dst, v)
+			return base.PutFloat(F32, dst, v)
 		}
-		return I32.PutFloat(dst, v)
+		return base.PutFloat(I32, dst, v)
 	}
 	return err
 }
@@ -188,20 +188,20 @@ func putNumber(dst []byte, t DType, value any) error {
 	switch v := value.(type) {
 	case *float64:
 		if v != nil {
-			return t.PutFloat(dst, *v)
+			return base.PutFloat(t, dst, *v)
 		}
 	case float64:
-		return t.PutFloat(dst, v)
+		return base.PutFloat(t, dst, v)
 	case int:
-		return t.PutInt(dst, int64(v))
+		return base.PutInt(t, dst, int64(v))
 	}
 	switch v := reflect.ValueOf(value); {
 	case v.CanFloat():
-		return t.PutFloat(dst, v.Float())
+		return base.PutFloat(t, dst, v.Float())
 	case v.CanInt():
-		return t.PutInt(dst, v.Int())
+		return base.PutInt(t, dst, v.Int())
 	case v.CanUint():
-		return t.PutUint(dst, v.Uint())
+		return base.PutUint(t, dst, v.Uint())
 	}
 	return base.Invalidf("got %s, want a number (%s)", describeArg(value), t)
 }

@@ -192,7 +192,7 @@ func (r *run) valueOf(dim *Dim, named map[string]any) (int, error) {
 		if err := putNumber(number[:], I64, given); err != nil {
 			return 0, err
 		}
-		return check(int(I64.Bits(number[:])), "")
+		return check(int(base.Bits(I64, number[:])), "")
 	}
 	for i, st := range r.compiled.bound {
 		at := slices.IndexFunc(st.tensor.axes, func(a axis) bool { return a.dim == dim })
@@ -213,13 +213,13 @@ func (r *run) bindScalar(s *Scalar, given any) error {
 	if err := putNumber(number[:], s.dtype, given); err != nil {
 		return err
 	}
-	bits := s.dtype.Bits(number[:])
+	bits := base.Bits(s.dtype, number[:])
 	if bits == s.bits {
 		return nil
 	}
 	switch s.bits = bits; {
 	case s.dtype.IsFloat():
-		s.value, _ = s.dtype.Float(number[:])
+		s.value, _ = base.Float(s.dtype, number[:])
 	case s.dtype.IsSigned():
 		s.value = int64(bits)
 	default:

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -172,7 +173,7 @@ func referenceCast(x *hostArray, to runtime.DType) *hostArray {
 		if !x.dtype.IsFloat() || to.IsFloat() {
 			return x.at(i)
 		}
-		least, most := to.IntRange()
+		least, most := base.IntRange(to)
 		return min(max(math.Trunc(x.at(i)), float64(least)), float64(most))
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/rig"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -52,9 +53,9 @@ func (a *hostArray) encode() []byte {
 	data := make([]byte, size*len(a.values))
 	for i, v := range a.values {
 		if !a.dtype.IsFloat() {
-			a.dtype.PutBits(data[i*size:], uint64(int64(v)))
-		} else if a.dtype.PutFloat(data[i*size:], v) != nil {
-			rig.Check(a.dtype.PutFloat(data[i*size:], v*math.Inf(1)))
+			base.PutBits(a.dtype, data[i*size:], uint64(int64(v)))
+		} else if base.PutFloat(a.dtype, data[i*size:], v) != nil {
+			rig.Check(base.PutFloat(a.dtype, data[i*size:], v*math.Inf(1)))
 		}
 	}
 	return data
@@ -63,7 +64,7 @@ func (a *hostArray) encode() []byte {
 func decodeArray(dtype runtime.DType, shape []int, data []byte) *hostArray {
 	a := &hostArray{dtype, shape, make([]float64, len(data)/dtype.Size())}
 	for i := range a.values {
-		a.values[i], _ = dtype.Float(data[i*dtype.Size():]) // the nearest serves
+		a.values[i], _ = base.Float(dtype, data[i*dtype.Size():]) // the nearest serves
 	}
 	return a
 }
@@ -87,7 +88,7 @@ func floats(d *runtime.Device, shape []int, values ...float64) *runtime.Buffer {
 // randomArray has values in [low, high) that the type holds exactly.
 func randomArray(rng *rand.Rand, dtype runtime.DType, shape []int, low, high float64) *hostArray {
 	if !dtype.IsFloat() {
-		least, _ := dtype.IntRange()
+		least, _ := base.IntRange(dtype)
 		low = max(low, float64(least))
 	}
 	a := tabulate(dtype, shape, func([]int) float64 {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/rig"
 	"github.com/gorun-gpu/gorun/runtime"
@@ -153,7 +154,7 @@ func (p *player) fill(y pair) {
 	}
 	rig.Check(part.Fill(ctx, value))
 	for i := range n {
-		dtype.PutBits(bytes[at+i*dtype.Size():], value)
+		base.PutBits(dtype, bytes[at+i*dtype.Size():], value)
 	}
 	must(binary.Decode(bytes, binary.LittleEndian, y.model))
 }

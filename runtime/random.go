@@ -24,7 +24,7 @@ func (d *Device) Random(ctx context.Context, dtype DType, shape []int, options R
 	}
 	g := &generator{dtype: dtype, state: mix(options.Seed), high: 1}
 	if !dtype.IsFloat() {
-		_, most := dtype.IntRange()
+		_, most := base.IntRange(dtype)
 		g.high = min(float64(most)+1, base.MaxSize)
 	}
 	for i, given := range []any{options.Low, options.High} {
@@ -35,7 +35,7 @@ func (d *Device) Random(ctx context.Context, dtype DType, shape []int, options R
 		if err := putNumber(number[:], F64, given); err != nil {
 			return nil, base.Prefix(err, "random")
 		}
-		*[]*float64{&g.low, &g.high}[i], _ = F64.Float(number[:])
+		*[]*float64{&g.low, &g.high}[i], _ = base.Float(F64, number[:])
 	}
 	if err := g.prepare(); err != nil {
 		return nil, base.Prefix(err, "random %s", dtype)
@@ -61,18 +61,18 @@ func (g *generator) prepare() error {
 		if g.high != math.Trunc(g.high) || max(-g.low, g.high) > base.MaxSize {
 			return base.Invalidf("got low %s and high %s, want whole numbers within 2^53", base.FormatNumber(g.low), base.FormatNumber(g.high))
 		}
-		return firstError(base.Prefix(g.dtype.PutFloat(element[:], g.low), "low"), base.Prefix(g.dtype.PutFloat(element[:], g.high-1), "high - 1"))
+		return firstError(base.Prefix(base.PutFloat(g.dtype, element[:], g.low), "low"), base.Prefix(base.PutFloat(g.dtype, element[:], g.high-1), "high - 1"))
 	}
-	if err := firstError(g.dtype.PutFloat(element[:], g.high), g.dtype.PutFloat(element[:], g.low)); err != nil {
+	if err := firstError(base.PutFloat(g.dtype, element[:], g.high), base.PutFloat(g.dtype, element[:], g.low)); err != nil {
 		return err
 	}
-	if g.first, _ = g.dtype.Float(element[:]); g.first < g.low {
+	if g.first, _ = base.Float(g.dtype, element[:]); g.first < g.low {
 		step := uint64(1) // the next float up has the next bits, away from or toward zero
 		if math.Signbit(g.first) {
 			step = math.MaxUint64
 		}
-		g.dtype.PutBits(element[:], g.dtype.Bits(element[:])+step)
-		g.first, _ = g.dtype.Float(element[:])
+		base.PutBits(g.dtype, element[:], base.Bits(g.dtype, element[:])+step)
+		g.first, _ = base.Float(g.dtype, element[:])
 	}
 	if g.first >= g.high {
 		return base.Invalidf("no value of the type lies in [%s, %s)", base.FormatNumber(g.low), base.FormatNumber(g.high))
@@ -95,14 +95,14 @@ func (g *generator) Read(dst []byte) (int, error) {
 		random, element := mix(g.state), dst[at:at+width]
 		if !g.dtype.IsFloat() {
 			step, _ := bits.Mul64(random, count)
-			g.dtype.PutBits(element, uint64(int64(g.low))+step)
+			base.PutBits(g.dtype, element, uint64(int64(g.low))+step)
 			continue
 		}
 		// The conversion keeps the product and the sum from being fused.
-		_ = g.dtype.PutFloat(element, g.low+float64(float64(random>>11)*0x1p-53*(g.high-g.low)))
+		_ = base.PutFloat(g.dtype, element, g.low+float64(float64(random>>11)*0x1p-53*(g.high-g.low)))
 		// What rounds up to high wraps around, to where rounding left half a share.
-		if v, _ := g.dtype.Float(element); v >= g.high || v < g.low {
-			_ = g.dtype.PutFloat(element, g.first)
+		if v, _ := base.Float(g.dtype, element); v >= g.high || v < g.low {
+			_ = base.PutFloat(g.dtype, element, g.first)
 		}
 	}
 	return len(dst), nil

@@ -9,7 +9,7 @@ import (
 // PutFloat writes v into dst as one little-endian element. A float type rounds
 // to nearest but refuses a finite value that would become infinite. An integer
 // type refuses a fraction and a value out of its range.
-func (t DType) PutFloat(dst []byte, v float64) error {
+func PutFloat(t DType, dst []byte, v float64) error {
 	var bits uint64
 	overflows := false
 	switch t {
@@ -29,42 +29,42 @@ func (t DType) PutFloat(dst []byte, v float64) error {
 		case v != math.Trunc(v) || v < -0x1p63 || v >= 0x1p64:
 			return t.rangeError(FormatNumber(v))
 		case v < 0:
-			return t.PutInt(dst, int64(v))
+			return PutInt(t, dst, int64(v))
 		default:
-			return t.PutUint(dst, uint64(v))
+			return PutUint(t, dst, uint64(v))
 		}
 	}
 	if overflows && !math.IsInf(v, 0) {
 		return t.rangeError(FormatNumber(v))
 	}
-	t.PutBits(dst, bits)
+	PutBits(t, dst, bits)
 	return nil
 }
 
 // PutInt is PutFloat for a signed integer, with no rounding on the way.
-func (t DType) PutInt(dst []byte, v int64) error {
+func PutInt(t DType, dst []byte, v int64) error {
 	if v >= 0 {
-		return t.PutUint(dst, uint64(v))
+		return PutUint(t, dst, uint64(v))
 	}
 	if t.IsFloat() {
-		return t.PutFloat(dst, -t.widen(-uint64(v)))
+		return PutFloat(t, dst, -t.widen(-uint64(v)))
 	}
-	if lo, _ := t.IntRange(); v < lo {
+	if lo, _ := IntRange(t); v < lo {
 		return t.rangeError(strconv.FormatInt(v, 10))
 	}
-	t.PutBits(dst, uint64(v))
+	PutBits(t, dst, uint64(v))
 	return nil
 }
 
 // PutUint is PutFloat for an unsigned integer, with no rounding on the way.
-func (t DType) PutUint(dst []byte, v uint64) error {
+func PutUint(t DType, dst []byte, v uint64) error {
 	if t.IsFloat() {
-		return t.PutFloat(dst, t.widen(v))
+		return PutFloat(t, dst, t.widen(v))
 	}
-	if _, hi := t.IntRange(); v > hi {
+	if _, hi := IntRange(t); v > hi {
 		return t.rangeError(strconv.FormatUint(v, 10))
 	}
-	t.PutBits(dst, v)
+	PutBits(t, dst, v)
 	return nil
 }
 
@@ -80,7 +80,7 @@ func (t DType) widen(v uint64) float64 {
 }
 
 // PutBits writes the low bytes of bits into dst as one element.
-func (t DType) PutBits(dst []byte, bits uint64) {
+func PutBits(t DType, dst []byte, bits uint64) {
 	switch t.Size() {
 	case 1:
 		dst[0] = byte(bits)
@@ -95,7 +95,7 @@ func (t DType) PutBits(dst []byte, bits uint64) {
 
 // Bits reads one element from src, extended to 64 bits: with its sign for a
 // signed integer type, with zeros otherwise.
-func (t DType) Bits(src []byte) uint64 {
+func Bits(t DType, src []byte) uint64 {
 	switch t {
 	case I8:
 		return uint64(int8(src[0]))
@@ -116,8 +116,8 @@ func (t DType) Bits(src []byte) uint64 {
 
 // Float reads one element from src. It refuses a 64-bit integer that a float64
 // cannot hold exactly, and then also returns the nearest value.
-func (t DType) Float(src []byte) (float64, error) {
-	bits := t.Bits(src)
+func Float(t DType, src []byte) (float64, error) {
+	bits := Bits(t, src)
 	switch t {
 	case F16:
 		return float64(F16Value(uint16(bits))), nil
@@ -143,7 +143,7 @@ func (t DType) Float(src []byte) (float64, error) {
 }
 
 // IntRange returns the least and the greatest value of an integer type.
-func (t DType) IntRange() (lo int64, hi uint64) {
+func IntRange(t DType) (lo int64, hi uint64) {
 	hi = math.MaxUint64 >> (64 - 8*t.Size())
 	if t.IsSigned() {
 		return -int64(hi>>1) - 1, hi >> 1
@@ -173,7 +173,7 @@ func (t DType) rangeError(got string) error {
 		largest := map[DType]string{F16: "65504", BF16: "3.39e+38", F32: "3.4028235e+38"}[t]
 		return Invalidf("got %s, want an %s (at most %s in magnitude)", got, t, largest)
 	}
-	lo, hi := t.IntRange()
+	lo, hi := IntRange(t)
 	return Invalidf("got %s, want a whole number from %d to %d (%s)", got, lo, hi, t)
 }
 

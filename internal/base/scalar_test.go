@@ -45,10 +45,10 @@ func TestScalarsRoundTrip(t *testing.T) {
 		{F32, 0.5, "0000003f"}, {F32, math.Inf(1), "0000807f"}, {F64, 0.1, "9a9999999999b93f"},
 	} {
 		dst := make([]byte, c.dtype.Size())
-		if err := c.dtype.PutFloat(dst, c.value); err != nil || hex.EncodeToString(dst) != c.bytes {
+		if err := PutFloat(c.dtype, dst, c.value); err != nil || hex.EncodeToString(dst) != c.bytes {
 			t.Errorf("%s %v: got %x, %v; want %s", c.dtype, c.value, dst, err, c.bytes)
 		}
-		if got, err := c.dtype.Float(dst); got != c.value || err != nil {
+		if got, err := Float(c.dtype, dst); got != c.value || err != nil {
 			t.Errorf("%s %v: read back %v, %v", c.dtype, c.value, got, err)
 		}
 	}
@@ -61,31 +61,31 @@ func TestValuesOutOfRangeAreRefused(t *testing.T) {
 	} {
 		for _, v := range values {
 			dst := []byte("12345678")
-			wantKind(t, dtype.PutFloat(dst, v), InvalidArgument, "got "+FormatNumber(v)+", want")
+			wantKind(t, PutFloat(dtype, dst, v), InvalidArgument, "got "+FormatNumber(v)+", want")
 			if string(dst) != "12345678" {
 				t.Errorf("%s %v: a refusal wrote %q", dtype, v, dst)
 			}
 		}
 	}
 	dst := make([]byte, 8)
-	wantKind(t, I8.PutInt(dst, 128), InvalidArgument, "got 128, want a whole number from -128 to 127")
-	wantKind(t, I64.PutUint(dst, 1<<63), InvalidArgument, "got 9223372036854775808")
-	wantKind(t, F16.PutInt(dst, 70000), InvalidArgument, "at most 65504")
+	wantKind(t, PutInt(I8, dst, 128), InvalidArgument, "got 128, want a whole number from -128 to 127")
+	wantKind(t, PutUint(I64, dst, 1<<63), InvalidArgument, "got 9223372036854775808")
+	wantKind(t, PutInt(F16, dst, 70000), InvalidArgument, "at most 65504")
 }
 
 func TestWideIntegersStayExact(t *testing.T) {
 	dst := make([]byte, 8)
 	for _, v := range []int64{1<<53 + 1, -1<<53 - 1, math.MaxInt64} {
-		if err := I64.PutInt(dst, v); err != nil || int64(I64.Bits(dst)) != v {
+		if err := PutInt(I64, dst, v); err != nil || int64(Bits(I64, dst)) != v {
 			t.Errorf("%d: got %x, %v", v, dst, err)
 		}
-		_, err := I64.Float(dst)
+		_, err := Float(I64, dst)
 		wantKind(t, err, InvalidArgument, strconv.FormatInt(v, 10))
 	}
-	if err := U64.PutUint(dst, math.MaxUint64); err != nil {
+	if err := PutUint(U64, dst, math.MaxUint64); err != nil {
 		t.Fatal(err)
 	}
-	_, err := U64.Float(dst)
+	_, err := Float(U64, dst)
 	wantKind(t, err, InvalidArgument, "18446744073709551615")
 }
 
@@ -103,12 +103,12 @@ func TestIntegersAreRoundedToFloatsOnce(t *testing.T) {
 		{F16, 2049, 2048},
 	} {
 		for want, put := range map[float64]func([]byte) error{
-			c.want:  func(dst []byte) error { return c.dtype.PutUint(dst, uint64(c.value)) },
-			-c.want: func(dst []byte) error { return c.dtype.PutInt(dst, -c.value) },
+			c.want:  func(dst []byte) error { return PutUint(c.dtype, dst, uint64(c.value)) },
+			-c.want: func(dst []byte) error { return PutInt(c.dtype, dst, -c.value) },
 		} {
 			dst := make([]byte, 8)
 			err := put(dst)
-			if got, _ := c.dtype.Float(dst); got != want || err != nil {
+			if got, _ := Float(c.dtype, dst); got != want || err != nil {
 				t.Errorf("%s of ±%d: got %.0f, %v; want %.0f", c.dtype, c.value, got, err, want)
 			}
 		}

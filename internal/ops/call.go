@@ -148,11 +148,11 @@ func adapt(n Number, t base.DType) (Number, error) {
 	n.as = t
 	switch v := n.Value.(type) {
 	case float64:
-		return n, t.PutFloat(element[:], v)
+		return n, base.PutFloat(t, element[:], v)
 	case int64:
-		return n, t.PutInt(element[:], v)
+		return n, base.PutInt(t, element[:], v)
 	case uint64:
-		return n, t.PutUint(element[:], v)
+		return n, base.PutUint(t, element[:], v)
 	}
 	if n.Float && !t.IsFloat() {
 		return n, base.Invalidf("got %s, want a whole number (%s)", n.Text, t)

@@ -66,11 +66,11 @@ func (p *Param) encodeNumber(dst []byte, v any) error {
 	}
 	switch {
 	case n.CanFloat():
-		return t.PutFloat(dst, n.Float())
+		return base.PutFloat(t, dst, n.Float())
 	case n.CanInt():
-		return t.PutInt(dst, n.Int())
+		return base.PutInt(t, dst, n.Int())
 	case n.CanUint():
-		return t.PutUint(dst, n.Uint())
+		return base.PutUint(t, dst, n.Uint())
 	default:
 		return base.Invalidf("got %s, want a number (%s)", describe(v), p.Type)
 	}
@@ -84,7 +84,7 @@ func (p *Param) encodeBool(dst []byte, v any) error {
 		}
 		return nil
 	}
-	if p.encodeNumber(dst, v) != nil || p.Type.Bits(dst) > 1 {
+	if p.encodeNumber(dst, v) != nil || base.Bits(p.Type, dst) > 1 {
 		return base.Invalidf("got %s, want true, false, 0 or 1", describe(v))
 	}
 	return nil

@@ -117,7 +117,7 @@ func (r *reflector) defineConstant(in instruction) {
 	if n := r.notes[whole(id)]; n.has(decSpecID) && len(c.words) == 1 {
 		c.specIDs = []int64{n.get(decSpecID)}
 		if value := r.constants[n.decorations[decSpecID]]; len(value) == t.scalar.Size() {
-			c.words[0] = t.scalar.Bits(value)
+			c.words[0] = base.Bits(t.scalar, value)
 		}
 	}
 	for i := range c.words {

@@ -31,7 +31,7 @@ func counting(dtype base.DType, shape ...int) array {
 	n, _ := base.Elements(dtype, shape)
 	a := array{dtype, shape, make([]byte, n*dtype.Size())}
 	for i := range n {
-		if err := dtype.PutInt(a.data[i*dtype.Size():], int64(3*i+1)); err != nil {
+		if err := base.PutInt(dtype, a.data[i*dtype.Size():], int64(3*i+1)); err != nil {
 			panic(err)
 		}
 	}

@@ -51,7 +51,7 @@ func evaluate(r *rig, op kernel.Op, result kernel.Type, args []*kernel.Expr) []*
 	buffer := zeros[byte](r, lanes*elem.Size())
 	r.launch(r.load(k), 1, buffer)
 	bytes := download[byte](r, buffer)
-	return series(lanes, func(i int) *kernel.Expr { return kernel.ConstBits(result, elem.Bits(bytes[i*elem.Size():])) })
+	return series(lanes, func(i int) *kernel.Expr { return kernel.ConstBits(result, base.Bits(elem, bytes[i*elem.Size():])) })
 }
 
 func show(e *kernel.Expr) string {
@@ -218,7 +218,7 @@ func TestEveryElementType(t *testing.T) {
 			pack := func(f func(int) float64) []byte {
 				bytes := make([]byte, n*elem.Size())
 				for i := range n {
-					r.check(elem.PutFloat(bytes[i*elem.Size():], f(i)))
+					r.check(base.PutFloat(elem, bytes[i*elem.Size():], f(i)))
 				}
 				return bytes
 			}

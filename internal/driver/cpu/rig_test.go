@@ -7,6 +7,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/kernel"
 	"github.com/gorun-gpu/gorun/internal/kernel/front"
@@ -174,9 +175,9 @@ func (r *rig) command(k loaded, grid [3]uint32, args ...any) *driver.Command {
 			c.Buffers = append(c.Buffers, arg)
 			put(at, uint32(int(arg.Size)/t.Size()))
 		case int:
-			r.check(t.PutInt(c.Args[at:], int64(arg)))
+			r.check(base.PutInt(t, c.Args[at:], int64(arg)))
 		default:
-			r.check(t.PutFloat(c.Args[at:], arg.(float64)))
+			r.check(base.PutFloat(t, c.Args[at:], arg.(float64)))
 		}
 	}
 	if layout.Faults {

@@ -25,7 +25,7 @@ func (q *queue) matrix(t base.DType, count, limit int) (driver.Range, []float64)
 	host, values := q.rig.alloc(int64(count)*size, driver.Host), make([]float64, count)
 	for i := range values {
 		values[i] = float64(random.IntN(2*limit+1) - limit)
-		q.rig.must(t.PutFloat(host.Memory.Bytes()[i*t.Size():], values[i]))
+		q.rig.must(base.PutFloat(t, host.Memory.Bytes()[i*t.Size():], values[i]))
 	}
 	placed := part(q.rig.alloc(host.Size+size, driver.Default), size, host.Size)
 	q.run(copyOf(placed, host))
@@ -52,7 +52,7 @@ func (q *queue) product(g driver.Gemm) (driver.Command, []byte) {
 			}
 			sum += av[batch*int(g.StrideA)+i*g.K+k] * bv[batch*int(g.StrideB)+inB]
 		}
-		q.rig.must(g.Type.PutFloat(want[at*g.Type.Size():], sum))
+		q.rig.must(base.PutFloat(g.Type, want[at*g.Type.Size():], sum))
 	}
 	return driver.Command{Op: driver.OpGemm, Gemm: g, Buffers: []driver.Range{c, a, b}}, want
 }
@@ -61,8 +61,8 @@ func (q *queue) expect(c driver.Command, want []byte) {
 	q.rig.Helper()
 	got, t := q.read(c.Buffers[0]).Memory.Bytes(), c.Gemm.Type
 	for at := 0; at < len(want); at += t.Size() {
-		g, _ := t.Float(got[at:])
-		if w, _ := t.Float(want[at:]); g != w {
+		g, _ := base.Float(t, got[at:])
+		if w, _ := base.Float(t, want[at:]); g != w {
 			q.rig.Errorf("%+v: element %d is %v, want %v", c.Gemm, at/t.Size(), g, w)
 			return
 		}

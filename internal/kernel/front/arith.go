@@ -126,8 +126,8 @@ func castConstant(k *constant, t base.DType) *kernel.Expr {
 		return k.saturate(t).cast(to)
 	default:
 		var element [8]byte
-		t.PutBits(element[:], k.cast(kernel.U64).Bits)
-		return kernel.ConstBits(to, t.Bits(element[:]))
+		base.PutBits(t, element[:], k.cast(kernel.U64).Bits)
+		return kernel.ConstBits(to, base.Bits(t, element[:]))
 	}
 }
 
@@ -139,7 +139,7 @@ func (c *compiler) convert(e *kernel.Expr, t base.DType) *kernel.Expr {
 	case t.IsFloat() && e.Type == kernel.F64:
 		return kernel.Stored(t, c.roundToOdd(e))
 	case !t.IsFloat() && e.Type.IsFloat():
-		lo, hi := t.IntRange()
+		lo, hi := base.IntRange(t)
 		return clamp(e.To(to), lo, int64(hi))
 	default:
 		return kernel.Stored(t, e.To(to))

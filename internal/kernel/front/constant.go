@@ -102,7 +102,7 @@ func (k *constant) within(lo, hi int64) (int64, bool) {
 
 // fits reports whether an integer type holds k.
 func (k *constant) fits(t base.DType) bool {
-	lo, hi := t.IntRange()
+	lo, hi := base.IntRange(t)
 	_, ok := k.within(lo, int64(min(hi, math.MaxInt64)))
 	return ok || t == base.U64 && k.int != nil && k.int.IsUint64()
 }
@@ -147,7 +147,7 @@ func (k *constant) cast(t kernel.Type) *kernel.Expr {
 
 // saturate truncates k as a cast from a float to the integer type t does.
 func (k *constant) saturate(t base.DType) *constant {
-	lo, hi := t.IntRange()
+	lo, hi := base.IntRange(t)
 	switch v := math.Trunc(k.float); {
 	case v != v || v == 0:
 		return whole(0)

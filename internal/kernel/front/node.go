@@ -263,7 +263,7 @@ func checkConstant(k *constant, t base.DType, at place) {
 		}
 	case k.fits(t), k.int != nil && k.wrapsIn != kernel.Bool && k.wrapsIn <= kernel.Register(t) && t.Size() >= 4:
 	default:
-		lo, hi := t.IntRange()
+		lo, hi := base.IntRange(t)
 		at.failf("%s does not fit %s, which holds whole numbers from %d to %d; write %s(%s) if you mean to convert it", k, t, lo, hi, t, k)
 	}
 }

@@ -41,7 +41,7 @@ func compile(outType, text string) (*kernel.Kernel, error) {
 func encode(t base.DType, values ...float64) []byte {
 	data := make([]byte, len(values)*t.Size())
 	for i, v := range values {
-		if err := t.PutFloat(data[i*t.Size():], v); err != nil {
+		if err := base.PutFloat(t, data[i*t.Size():], v); err != nil {
 			panic(err)
 		}
 	}
@@ -100,12 +100,12 @@ func faultText(k *kernel.Kernel, record []byte) string {
 func format(t base.DType, data []byte) string {
 	var parts []string
 	for ; len(data) > 0; data = data[t.Size():] {
-		v, _ := t.Float(data)
+		v, _ := base.Float(t, data)
 		switch {
 		case t.IsSigned():
-			parts = append(parts, strconv.FormatInt(int64(t.Bits(data)), 10))
+			parts = append(parts, strconv.FormatInt(int64(base.Bits(t, data)), 10))
 		case !t.IsFloat():
-			parts = append(parts, strconv.FormatUint(t.Bits(data), 10))
+			parts = append(parts, strconv.FormatUint(base.Bits(t, data), 10))
 		case v == math.Trunc(v) && math.Abs(v) < 1e20 || math.IsInf(v, 0) || v != v:
 			parts = append(parts, base.FormatNumber(v))
 		default:

@@ -89,7 +89,7 @@ func elementSpan(t base.DType) span {
 	if t.IsFloat() || t.Size() >= 4 {
 		return fullSpan(kernel.Register(t))
 	}
-	lo, hi := t.IntRange()
+	lo, hi := base.IntRange(t)
 	return span{lo, int64(hi)}
 }
 

@@ -254,7 +254,7 @@ func floatResult(op kernel.Op, t kernel.Type, a, b float64) number {
 		return integer(0)
 	case t.IsInteger():
 		v, _ := big.NewFloat(max(-1e30, min(a, 1e30))).Int(nil)
-		lo, hi := []base.DType{base.I32, base.U32, base.I64, base.U64}[t-kernel.I32].IntRange()
+		lo, hi := base.IntRange([]base.DType{base.I32, base.U32, base.I64, base.U64}[t-kernel.I32])
 		return number{i: integerResult(kernel.Max, t, big.NewInt(lo), integerResult(kernel.Min, t, v, new(big.Int).SetUint64(hi)))}
 	}
 	v, ok := map[kernel.Op]float64{

@@ -169,7 +169,7 @@ func (r *runner) stage(values buffer, elem base.DType) *transfer {
 		bytes[i] = fence
 	}
 	for i, v := range values {
-		elem.PutBits(bytes[(margin+i)*elem.Size():], v)
+		base.PutBits(elem, bytes[(margin+i)*elem.Size():], v)
 	}
 	return tr
 }
@@ -177,7 +177,7 @@ func (r *runner) stage(values buffer, elem base.DType) *transfer {
 func (r *runner) collect(tr *transfer) {
 	bytes, size := tr.host.Memory.Bytes()[:tr.host.Size], tr.elem.Size()
 	for i := range tr.values {
-		tr.values[i] = tr.elem.Bits(bytes[(margin+i)*size:])
+		tr.values[i] = base.Bits(tr.elem, bytes[(margin+i)*size:])
 	}
 	for i := range margin * size {
 		if bytes[i] != fence || bytes[len(bytes)-1-i] != fence {
@@ -201,7 +201,7 @@ func (r *runner) command(grid [3]uint32, args []any) (c *driver.Command, transfe
 		place := r.layout.Params[i]
 		values, isBuffer := args[i].(buffer)
 		if !isBuffer {
-			elements[kernel.Register(p.Type)].PutBits(c.Args[place.Value:], args[i].(uint64))
+			base.PutBits(elements[kernel.Register(p.Type)], c.Args[place.Value:], args[i].(uint64))
 			continue
 		}
 		at := slices.IndexFunc(transfers, func(tr *transfer) bool { return len(values) > 0 && len(tr.values) > 0 && &tr.values[0] == &values[0] })

@@ -324,7 +324,7 @@ func evaluateFloat(e *kernel.Expr, args []*kernel.Expr) *kernel.Expr {
 }
 
 func saturate(t kernel.Type, v float64) *kernel.Expr {
-	least, most := elements[t].IntRange()
+	least, most := base.IntRange(elements[t])
 	switch {
 	case math.IsNaN(v):
 		return kernel.ConstInt(t, 0)

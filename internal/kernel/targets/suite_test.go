@@ -49,8 +49,8 @@ var elements = map[kernel.Type]base.DType{
 // number returns v as an element of t.
 func number(t base.DType, v float64) uint64 {
 	var bytes [8]byte
-	must(0, t.PutFloat(bytes[:], v))
-	return t.Bits(bytes[:])
+	must(0, base.PutFloat(t, bytes[:], v))
+	return base.Bits(t, bytes[:])
 }
 
 func single(v float64) uint64 { return uint64(math.Float32bits(float32(v))) }

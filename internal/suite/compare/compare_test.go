@@ -18,7 +18,7 @@ func array(t base.DType, data []byte) Array {
 func floats(t base.DType, values ...float64) Array {
 	data := make([]byte, len(values)*t.Size())
 	for i, v := range values {
-		if err := t.PutFloat(data[i*t.Size():], v); err != nil {
+		if err := base.PutFloat(t, data[i*t.Size():], v); err != nil {
 			panic(err)
 		}
 	}
@@ -27,7 +27,7 @@ func floats(t base.DType, values ...float64) Array {
 
 func bits(t base.DType, value uint64) Array {
 	data := make([]byte, t.Size())
-	t.PutBits(data, value)
+	base.PutBits(t, data, value)
 	return array(t, data)
 }
 

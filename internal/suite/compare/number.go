@@ -16,11 +16,11 @@ type number struct {
 }
 
 func decode(t base.DType, src []byte) number {
-	value, _ := t.Float(src) // the nearest will do, beside magnitude
+	value, _ := base.Float(t, src) // the nearest will do, beside magnitude
 	n := number{value: value, negative: value < 0}
 	switch {
 	case !t.IsFloat():
-		if n.whole, n.magnitude = true, t.Bits(src); n.negative {
+		if n.whole, n.magnitude = true, base.Bits(t, src); n.negative {
 			n.magnitude = -n.magnitude
 		}
 	case value == math.Trunc(value) && math.Abs(value) < 1<<64:
