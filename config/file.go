@@ -12,7 +12,11 @@ import (
 	"github.com/gorun-gpu/gorun/internal/base"
 )
 
-const maxFileSize = 256 << 10
+const (
+	maxFileSize = 256 << 10
+	// fileVersion is the only format so far. A file that names none is of version 1.
+	fileVersion = 1
+)
 
 // Load returns the defaults with the TOML file at path laid over them. The file
 // holds at most 256 KiB of UTF-8, or of UTF-16 after a byte-order mark. An error
@@ -47,6 +51,11 @@ func fromTOML(text string) (Config, int, error) {
 		}
 		return Config{}, line, err
 	}
+	if given, ok := doc.settings["version"]; ok && given != int64(fileVersion) {
+		return Config{}, doc.lineOf([]any{"version"}),
+			base.Prefix(mismatch(given, "%d; a file of a later version needs a later gorun", fileVersion), "version")
+	}
+	delete(doc.settings, "version")
 	cfg, err := Default().Apply(doc.settings)
 	if err != nil {
 		return Config{}, doc.lineOf(pathOf(err)), err

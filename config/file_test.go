@@ -48,6 +48,17 @@ func TestSampleFiles(t *testing.T) {
 	}
 }
 
+func TestAFileOfAnotherVersionIsRefusedBeforeItsKeys(t *testing.T) {
+	got, err := loadText(t, "version = 1\nbackend = 'cpu'")
+	wantConfig(t, got, err, with(func(c *Config) { c.Backend = "cpu" }))
+	for _, version := range []string{"2", "'1'", "[1]", "{a = 1}"} {
+		_, err := loadText(t, "a_later_key = true\nversion = "+version)
+		if err == nil || !strings.Contains(err.Error(), ":2: version: got") || !strings.Contains(err.Error(), "a later gorun") {
+			t.Errorf("version = %s: got %v", version, err)
+		}
+	}
+}
+
 func asUTF16(text string, order binary.AppendByteOrder) string {
 	var data []byte
 	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
