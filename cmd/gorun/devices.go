@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 	"text/tabwriter"
 
+	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -38,6 +40,11 @@ func devicesCommand(f *flags, args []string) error {
 	if err != nil {
 		return err
 	}
+	_, err = interruptible(f.timeout, func(context.Context) error { return listDevices(cfg, *asJSON) })
+	return err
+}
+
+func listDevices(cfg config.Config, asJSON bool) error {
 	cfg.Preallocate = false
 	rt, err := runtime.Open(cfg, runtime.WithLogger(logger))
 	if err != nil {
@@ -53,7 +60,7 @@ func devicesCommand(f *flags, args []string) error {
 			i.MemoryLimit, i.Priority, i.ComputeUnits, i.Features, telemetry,
 		})
 	}
-	if *asJSON {
+	if asJSON {
 		out := json.NewEncoder(os.Stdout)
 		out.SetIndent("", "  ")
 		return out.Encode(entries)
