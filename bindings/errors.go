@@ -58,7 +58,11 @@ func (c call) check(err error) {
 		return
 	}
 	c.warnings.deliver(c.L)
-	if !strings.HasPrefix(err.Error(), c.name+": ") {
+	// The runtime may have begun with the method's name, such as "copy" for dev:copy.
+	method := c.name[strings.LastIndexAny(c.name, ":.")+1:]
+	if text := err.Error(); strings.HasPrefix(text, method+": ") {
+		err = fmt.Errorf("%s%w", strings.TrimSuffix(c.name, method), err)
+	} else if !strings.HasPrefix(text, c.name+": ") {
 		err = base.Prefix(err, "%s", c.name)
 	}
 	if file, line := luavm.Where(c.L); line > 0 {

@@ -258,24 +258,3 @@ func (k *Kernel) Free() {
 	k.freed.Store(true)
 	k.programs.Store(nil)
 }
-
-// gate is a lock whose waiters give up when their context ends.
-type gate chan struct{}
-
-func newGate() gate { return make(gate, 1) }
-
-func (g gate) lock(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	default:
-	}
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return base.FromContext(ctx)
-	}
-}
-
-func (g gate) unlock() { <-g }

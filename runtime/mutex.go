@@ -1,10 +1,13 @@
 package runtime
 
 import (
+	"context"
 	goruntime "runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gorun-gpu/gorun/internal/base"
 )
 
 // mutex is a lock for sections as long as a few calls of a driver. That is too
@@ -39,3 +42,24 @@ func (m *mutex) spin() bool {
 	}
 	return false
 }
+
+// gate is a lock whose waiters give up when their context ends.
+type gate chan struct{}
+
+func newGate() gate { return make(gate, 1) }
+
+func (g gate) lock(ctx context.Context) error {
+	select {
+	case g <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case g <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return base.FromContext(ctx)
+	}
+}
+
+func (g gate) unlock() { <-g }

@@ -172,7 +172,8 @@ describe("a copy", function()
   end)
 
   it("needs the same size and type", function()
-    refused("invalid_argument", function() dev:copy(dev:buffer("f32", 2), dev:buffer("f32", 3)) end, "f32[2]", "f32[3]")
+    refused("invalid_argument", function() dev:copy(dev:buffer("f32", 2), dev:buffer("f32", 3)) end, "dev:copy: got",
+      "f32[2]", "f32[3]")
     refused("invalid_argument", function() dev:copy(dev:buffer("f32", 2), dev:buffer("i32", 2)) end, "f32[2]", "i32[2]")
   end)
 end)
