@@ -145,7 +145,6 @@ func anchors(page string) (names []string) {
 }
 
 func TestManualsLinksResolve(t *testing.T) {
-	const unwritten = "docs/performance.md"
 	unlisted := slices.DeleteFunc(manualPages(), func(page string) bool { return page == "README.md" })
 	for _, page := range manualPages() {
 		for _, link := range linkPattern.FindAllStringSubmatch(codePattern.ReplaceAllString(prose(page), ""), -1) {
@@ -160,9 +159,9 @@ func TestManualsLinksResolve(t *testing.T) {
 			if page == "README.md" {
 				unlisted = slices.DeleteFunc(unlisted, func(other string) bool { return other == target })
 			}
-			if _, err := fs.Stat(checkout, target); err != nil && target != unwritten {
+			if _, err := fs.Stat(checkout, target); err != nil {
 				t.Errorf("%s links to %s: %v", page, link[1], err)
-			} else if err == nil && anchor != "" && !slices.Contains(anchors(target), anchor) {
+			} else if anchor != "" && !slices.Contains(anchors(target), anchor) {
 				t.Errorf("%s links to %s, but that page's headings are %q", page, link[1], anchors(target))
 			}
 		}
