@@ -1,6 +1,8 @@
 package signature
 
 import (
+	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -58,6 +60,25 @@ func TestCubinCutAnywhere(t *testing.T) {
 	for n := range len(code) {
 		if _, err := ReadCubin(code[:n]); !errors.Is(err, base.Compile) {
 			t.Fatalf("cut to %d of %d bytes: got %v", n, len(code), err)
+		}
+	}
+}
+
+func TestCubinWithTooManyKernels(t *testing.T) {
+	var names, symbols []byte
+	for i := range maxKernels + 1 {
+		symbol := elf.Sym64{Name: uint32(len(names)), Info: byte(elf.STT_FUNC), Other: symbolEntry, Shndx: 1}
+		symbols, _ = binary.Append(symbols, binary.LittleEndian, symbol)
+		names = fmt.Appendf(names, "k%d\x00", i)
+	}
+	for count, refused := range map[uint64]bool{maxKernels: false, maxKernels + 1: true} {
+		c := &cubin{
+			code: append(symbols, names...), header: elf.Header64{Shnum: 2},
+			sections: []elf.Section64{{Off: uint64(len(symbols)), Size: uint64(len(names))}},
+			named:    map[string]elf.Section64{".symtab": {Size: count * elf.Sym64Size, Entsize: elf.Sym64Size}},
+		}
+		if _, err := c.entries(); (err != nil) != refused || refused && !strings.Contains(err.Error(), "more than 65536 kernels") {
+			t.Errorf("%d kernels: got %v", count, err)
 		}
 	}
 }
