@@ -4,7 +4,6 @@ import (
 	"errors"
 	"log/slog"
 	"strconv"
-	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -98,11 +97,11 @@ func findDevice(c call) int {
 		return c.push(c.device(must(c.rt.DeviceNamed(string(name)))(c)))
 	}
 	// The script's only device answers to its own name, and to that of the first.
-	short := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(string(name)), "/"), "device:")
-	if short == "cpu" && c.rt != nil {
+	short := base.ShortDeviceName(string(name))
+	if short == "cpu:0" && c.rt != nil {
 		return c.push(c.device(must(c.rt.DeviceNamed(short))(c)))
 	}
-	if short != "gpu:0" && !strings.EqualFold("/device:"+short, only.Info().Name) {
+	if short != "gpu:0" && short != base.ShortDeviceName(only.Info().Name) {
 		which.want("the script's only device, " + only.Info().Name)
 	}
 	return c.push(c.device(only))

@@ -88,10 +88,7 @@ func graphDim(c call, g *runtime.Graph) int {
 
 func graphLaunch(c call) int {
 	g, k, extent := self[*runtime.Graph](c, graphClass), c.arg(2, "kernel").kernel(), c.arg(3, "extent").extent()
-	args := c.launchArgs()
-	err := g.Launch(c.ctx(), k, extent, args...)
-	clear(args)
-	c.check(err)
+	c.withLaunchArgs(func(args []any) error { return g.Launch(c.ctx(), k, extent, args...) })
 	return 0
 }
 

@@ -12,23 +12,20 @@ import (
 
 func launch(c call, s *runtime.Stream) int {
 	k, extent := c.arg(2, "kernel").kernel(), c.arg(3, "extent").extent()
-	args := c.launchArgs()
-	err := s.Launch(c.ctx(), k, extent, args...)
-	clear(args)
-	c.check(err)
+	c.withLaunchArgs(func(args []any) error { return s.Launch(c.ctx(), k, extent, args...) })
 	return 0
 }
 
-// launchArgs converts the arguments after the extent. Numbers go by pointer, so
-// that nothing is allocated. The caller clears the list, which would otherwise
-// keep buffers from being collected.
-func (c call) launchArgs() []any {
+// withLaunchArgs converts the arguments after the extent for use, and raises its
+// error. Numbers go by pointer, so that nothing is allocated.
+func (c call) withLaunchArgs(use func([]any) error) {
 	const first = 4
 	n := max(c.L.GetTop()-first+1, 0)
 	if n > len(c.args) {
 		c.args, c.numbers = make([]any, n), make([]float64, n)
 	}
 	args := c.args[:n]
+	defer clear(args) // or they would keep buffers from being collected
 	for i := range args {
 		switch v := c.L.Get(first + i).(type) {
 		case lua.LNumber:
@@ -47,7 +44,7 @@ func (c call) launchArgs() []any {
 			args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plainArgument()
 		}
 	}
-	return args
+	c.check(use(args))
 }
 
 // plainArgument reads a kernel's argument that is neither a number nor memory.

@@ -88,7 +88,8 @@ func (s *Script) prepare() error {
 	o.MaxStates = cmp.Or(o.MaxStates, defaultStates)
 	o.Globals = maps.Clone(o.Globals)
 	output := new(sync.Mutex)
-	o.Stdout, o.Stderr, o.Stdin = locked(output, o.Stdout), locked(output, o.Stderr), nil
+	o.Stdout, o.Stderr = locked(output, o.Stdout), locked(output, o.Stderr)
+	o.Stdin, o.Trace = nil, nil
 	if o.Runtime != nil || o.Device != nil {
 		return nil
 	}

@@ -166,9 +166,8 @@ func (rt *Runtime) Device(id VirtualID) (*Device, error) {
 // any letter case. "cpu" names a reference device on the cpu back end, which is
 // always there and is not among Devices.
 func (rt *Runtime) DeviceNamed(name string) (*Device, error) {
-	short := strings.ToLower(strings.TrimSpace(name))
-	short = strings.TrimPrefix(strings.TrimPrefix(short, "/"), "device:")
-	if short == "cpu" || short == "cpu:0" {
+	short := base.ShortDeviceName(name)
+	if short == "cpu:0" {
 		rt.mu.Lock()
 		defer rt.mu.Unlock()
 		if rt.machine == nil {

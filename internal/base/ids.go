@@ -1,5 +1,7 @@
 package base
 
+import "strings"
+
 // PhysicalID is a card's index in the machine; for NVIDIA cards, NVML's.
 type PhysicalID int
 
@@ -15,3 +17,12 @@ const (
 	Vulkan = "vulkan"
 	CPU    = "cpu"
 )
+
+// ShortDeviceName brings each spelling of a device's name to the form "gpu:0" or "cpu:0".
+func ShortDeviceName(name string) string {
+	short := strings.ToLower(strings.TrimSpace(name))
+	if short = strings.TrimPrefix(strings.TrimPrefix(short, "/"), "device:"); short == "cpu" {
+		return "cpu:0"
+	}
+	return short
+}

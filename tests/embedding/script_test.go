@@ -108,6 +108,16 @@ func TestLoadRefuses(t *testing.T) {
 	same(t, []any{rig.Must(d.Memory()).Used}, int64(0))
 }
 
+func TestLoadWritesNoTrace(t *testing.T) {
+	t.Setenv("GORUN_BACKEND", "cpu")
+	var trace bytes.Buffer
+	files := new(disk).script(`function M.work() local x = dev:buffer("f32", 1); for _ = 1, 2000 do dev:launch(poker(), 1, x, 0) end end`)
+	script := rig.Must(bindings.Load(t.Context(), files, mainFile, bindings.Options{Trace: &trace}))
+	rig.Must(script.Call(t.Context(), "work"))
+	rig.Check(script.Close())
+	same(t, []any{trace.Len()}, 0)
+}
+
 func TestAScriptOpensItsOwnRuntime(t *testing.T) {
 	t.Setenv("GORUN_BACKEND", "cpu")
 	files := new(disk).script(`function M.devices() return #gpu.devices(), dev.backend, gpu.keep(dev:buffer("u8", 1)) end`).

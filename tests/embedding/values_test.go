@@ -182,6 +182,28 @@ func TestANeighboursBufferOpensNoWayToItsDevice(t *testing.T) {
 	rig.Refused(t, h.fails("reach", theirs), runtime.ErrInvalidArgument, "only device")
 }
 
+func TestATenantSpellsDeviceNamesAsAnyScriptMay(t *testing.T) {
+	rt := rig.Open(t, config.Config{Backend: "cpu", VirtualPerPhysical: 3})
+	h := load(t, `function M.find(name) return gpu.device(name).id end`, bindings.Options{Runtime: rt, Device: rt.Devices()[1]})
+	for name, id := range map[string]float64{"cpu": -1, "cpu:0": -1, "/device:CPU:0": -1, " GPU:0 ": 1, "/device:GPU:1": 1} {
+		same(t, h.call("find", name), id)
+	}
+	rig.Refused(t, h.fails("find", "gpu:2"), runtime.ErrInvalidArgument, "only device")
+}
+
+func TestARefusedLaunchKeepsNoBufferAlive(t *testing.T) {
+	h := load(t, `
+		local k = poker()
+		local function refused() assert(not pcall(dev.launch, dev, k, 1, dev:buffer("f32", 3e6), print)) end
+		local function overwrite(...) return select("#", ...) end
+		function M.twice()
+			refused()
+			overwrite(unpack({}, 1, 64))
+			return #dev:buffer("f32", 3e6)
+		end`, bindings.Options{})
+	same(t, h.call("twice"), 3e6)
+}
+
 func TestGoFunctions(t *testing.T) {
 	type key struct{}
 	errMine := errors.New("no such user")
