@@ -175,7 +175,7 @@ func random(c call) int {
 func load(c call) int {
 	c.atMost(2)
 	d, file := thisDevice(c), c.readablePath(c.arg(2, "path").text())
-	if format := tensorfile.FormatOf(file); format != tensorfile.NPZ && format != tensorfile.Safetensors {
+	if !tensorfile.FormatOf(file).Named() {
 		return c.pushBuffer(d.Load(c.ctx(), c.fsys, file))
 	}
 	named := record{}

@@ -31,7 +31,7 @@ const (
 // value.
 type fields[T any] map[string]func(dst *T, v any) error
 
-var backends = []string{auto, base.CUDA, base.Vulkan, base.CPU}
+var backends = append([]string{auto}, base.Backends()...)
 
 var configFields = fields[Config]{
 	"backend":         func(c *Config, v any) error { return setName(&c.Backend, v, backends...) },

@@ -17,7 +17,7 @@ import (
 // Load reads a .npy file as a buffer, or as a U8 buffer any file that is not a
 // .npz or .safetensors one. With a nil fsys, path is the operating system's.
 func (d *Device) Load(ctx context.Context, fsys fs.FS, path string) (*Buffer, error) {
-	if holdsSeveral(path) {
+	if tensorfile.FormatOf(path).Named() {
 		return nil, base.Invalidf("%s holds named buffers: use LoadAll", path)
 	}
 	named, err := d.load(ctx, fsys, path)
@@ -29,15 +29,10 @@ func (d *Device) Load(ctx context.Context, fsys fs.FS, path string) (*Buffer, er
 
 // LoadAll reads the named buffers of a .npz or .safetensors file.
 func (d *Device) LoadAll(ctx context.Context, fsys fs.FS, path string) (map[string]*Buffer, error) {
-	if !holdsSeveral(path) {
+	if !tensorfile.FormatOf(path).Named() {
 		return nil, base.Invalidf("got the path %s, want a .npz or .safetensors file", base.Quote(path))
 	}
 	return d.load(ctx, fsys, path)
-}
-
-func holdsSeveral(path string) bool {
-	format := tensorfile.FormatOf(path)
-	return format == tensorfile.NPZ || format == tensorfile.Safetensors
 }
 
 func (d *Device) load(ctx context.Context, fsys fs.FS, path string) (_ map[string]*Buffer, err error) {
@@ -135,7 +130,7 @@ func (b *Buffer) Save(ctx context.Context, path string) error {
 // Save writes named buffers, of any devices, to a .npz or .safetensors file. The
 // file is replaced whole or not at all.
 func Save(ctx context.Context, path string, named map[string]*Buffer) error {
-	if !holdsSeveral(path) {
+	if !tensorfile.FormatOf(path).Named() {
 		return base.Invalidf("got the path %s, want a .npz or .safetensors file; buf:save writes the others", base.Quote(path))
 	}
 	return save(ctx, path, named)

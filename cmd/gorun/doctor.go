@@ -28,7 +28,7 @@ func doctorCommand(f *flags, args []string) error {
 	_, err := interruptible(f.timeout, func(ctx context.Context) error {
 		fmt.Println("gorun", version())
 		gpus := 0
-		for _, backend := range []string{base.CUDA, base.Vulkan, base.CPU} {
+		for _, backend := range base.Backends() {
 			gpus += examineBackend(ctx, config.Config{Backend: backend, Vulkan: cfg.Vulkan})
 		}
 		verdict("cublas", "for large matrix products under CUDA", examineBLAS(ctx))

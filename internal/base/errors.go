@@ -25,6 +25,16 @@ const (
 	Canceled           Kind = "canceled"
 )
 
+// IsKind reports whether kind is one of these.
+func IsKind(kind Kind) bool {
+	switch kind {
+	case InvalidArgument, FailedPrecondition, OutOfMemory, Unsupported, Unavailable,
+		Compile, KernelFault, DeviceLost, Timeout, Canceled:
+		return true
+	}
+	return false
+}
+
 // Error returns the kind's name.
 func (k Kind) Error() string { return string(k) }
 

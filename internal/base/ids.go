@@ -18,6 +18,9 @@ const (
 	CPU    = "cpu"
 )
 
+// Backends lists the names of the back ends, the most preferred first.
+func Backends() []string { return []string{CUDA, Vulkan, CPU} }
+
 // ShortDeviceName brings each spelling of a device's name to the form "gpu:0" or "cpu:0".
 func ShortDeviceName(name string) string {
 	short := strings.ToLower(strings.TrimSpace(name))

@@ -1,5 +1,7 @@
 package driver
 
+import "fmt"
+
 // Card describes a device as its API lists it.
 type Card struct {
 	Name string
@@ -54,6 +56,15 @@ const (
 	FeatureTimestamps = "timestamps"
 )
 
+// FeatureNames lists them all.
+func FeatureNames() []string {
+	return []string{
+		FeatureF16, FeatureBF16, FeatureF64, FeatureI8, FeatureI16, FeatureI64,
+		FeatureSubgroups, FeatureAtomicF32, FeatureCoopMatrix, FeatureP2P,
+		FeaturePartitions, FeatureTimestamps,
+	}
+}
+
 // Limits are what a command must keep to.
 type Limits struct {
 	Grid          [3]int // groups along each axis
@@ -71,4 +82,13 @@ type Limits struct {
 	UniformAlign  int    // of a uniform buffer argument's offset
 	MaxAllocation int64
 	SubgroupSize  int
+}
+
+// FormatUUID writes a Card's UUID. Back ends recognise each other's cards by it.
+func FormatUUID(b [16]byte, mig bool) string {
+	prefix := "GPU"
+	if mig {
+		prefix = "MIG"
+	}
+	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", prefix, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

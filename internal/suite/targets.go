@@ -21,7 +21,7 @@ const allBackends = "all"
 
 // ParseBackends reads "all", or names with commas between them.
 func ParseBackends(text string) (names []string, err error) {
-	known := []string{base.CUDA, base.Vulkan, base.CPU, "auto", allBackends}
+	known := append(base.Backends(), "auto", allBackends)
 	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
 		if name = strings.TrimSpace(name); !slices.Contains(known, name) {
 			return nil, base.Unknown("back end", name, known)
@@ -59,7 +59,7 @@ func planTargets(o *Options) (targets []*target, needsGPU bool, err error) {
 	names, all := o.Backends, slices.Contains(o.Backends, allBackends)
 	switch {
 	case all:
-		names = []string{base.CUDA, base.Vulkan, base.CPU}
+		names = base.Backends()
 	case len(names) == 0 && environment["backend"] != nil:
 		names = []string{cfg.Backend}
 	case len(names) == 0:

@@ -34,6 +34,9 @@ const (
 	maxNameLength = 1024
 )
 
+// Named reports whether the format holds any number of tensors, by name.
+func (f Format) Named() bool { return f == NPZ || f == Safetensors }
+
 // FormatOf tells a format by the path's extension, in any letter case.
 func FormatOf(path string) Format {
 	switch strings.ToLower(filepath.Ext(path)) {
@@ -124,7 +127,7 @@ func Write(w io.Writer, f Format, tensors []Tensor) error {
 }
 
 func checkWritable(f Format, tensors []Tensor) error {
-	named := f == NPZ || f == Safetensors
+	named := f.Named()
 	switch {
 	case f < Raw || f > Safetensors:
 		return errFormat(f)

@@ -75,7 +75,7 @@ func TestToolkitSearch(t *testing.T) {
 		}
 	}
 	t.Setenv("CONDA_PREFIX", root)
-	if names := libraryNames(toolkitRoots()); names[0] != "libnvrtc.so.13" || !slices.Contains(names, library) {
+	if names := libraryNames(ToolkitRoots()); names[0] != "libnvrtc.so.13" || !slices.Contains(names, library) {
 		t.Errorf("got %v, want the loader's path first, and %s", names, library)
 	}
 	n := &NVRTC{include: includeDirs(library, nil)}

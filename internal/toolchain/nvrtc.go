@@ -35,11 +35,11 @@ type Output struct {
 
 // LoadNVRTC opens the library on first use, or fails with Unavailable.
 var LoadNVRTC = sync.OnceValues(func() (*NVRTC, error) {
-	n, err := openNVRTC(libraryNames(toolkitRoots()))
+	n, err := openNVRTC(libraryNames(ToolkitRoots()))
 	if err != nil {
 		return nil, base.Errorf(base.Unavailable, "CUDA C needs NVRTC, but %w: %s", err, nvrtcCure)
 	}
-	n.include = includeDirs(n.path, toolkitRoots())
+	n.include = includeDirs(n.path, ToolkitRoots())
 	return n, nil
 })
 
@@ -56,7 +56,8 @@ func (n *NVRTC) version() string { return fmt.Sprintf("%d.%d", n.major, n.minor)
 
 func (n *NVRTC) before(major, minor int) bool { return cmp.Or(n.major-major, n.minor-minor) < 0 }
 
-func toolkitRoots() []string {
+// ToolkitRoots lists where a CUDA toolkit may be, in the order of the search.
+func ToolkitRoots() []string {
 	roots := []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), "/usr/local/cuda"}
 	return slices.DeleteFunc(roots, func(root string) bool { return root == "" })
 }

@@ -87,7 +87,7 @@ func cardInfo(id *C.gcu_identity, version int) driver.Card {
 		attribute(C.CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0
 	return driver.Card{
 		Name:     C.GoString(&id.name[0]),
-		UUID:     formatUUID(*(*[16]byte)(unsafe.Pointer(&id.uuid)), bool(id.mig)),
+		UUID:     driver.FormatUUID(*(*[16]byte)(unsafe.Pointer(&id.uuid)), bool(id.mig)),
 		Driver:   driverName(version),
 		NVIDIA:   true,
 		Memory:   int64(id.memory),
@@ -128,14 +128,6 @@ func features(exports, partitions bool) driver.Features {
 		set[driver.FeaturePartitions] = true
 	}
 	return set
-}
-
-func formatUUID(b [16]byte, mig bool) string {
-	prefix := "GPU"
-	if mig {
-		prefix = "MIG"
-	}
-	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", prefix, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 // driverName adds the driver's release where its kernel module tells it.

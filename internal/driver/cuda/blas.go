@@ -7,13 +7,13 @@ package cuda
 import "C"
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"unsafe"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/toolchain"
 )
 
 // blasLibraries lists cuBLAS's names, newest first, each with the oldest driver
@@ -45,10 +45,8 @@ func (d *device) LoadBLAS() error {
 // blasDirectories lists where to look, starting with "" for the loader's path.
 func blasDirectories() []string {
 	dirs := []string{""}
-	for _, root := range []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), "/usr/local/cuda"} {
-		if root != "" {
-			dirs = append(dirs, filepath.Join(root, "lib64"), filepath.Join(root, "lib"))
-		}
+	for _, root := range toolchain.ToolkitRoots() {
+		dirs = append(dirs, filepath.Join(root, "lib64"), filepath.Join(root, "lib"))
 	}
 	return dirs
 }

@@ -136,8 +136,7 @@ func (c *card) readProperties() {
 	arm := linkIf[C.VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM](c.has[extARMCores], &q, C.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM)
 	C.gvk_properties(c.handle, q.head())
 
-	u := cast[[16]byte](id.deviceUUID)
-	c.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
+	c.UUID = driver.FormatUUID(cast[[16]byte](id.deviceUUID), false)
 	if c.has[extDriver] {
 		c.Driver = C.GoString(&maker.driverName[0]) + " " + C.GoString(&maker.driverInfo[0])
 	}

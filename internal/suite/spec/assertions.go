@@ -276,7 +276,8 @@ func (c *check) errorIs(raised, want lua.LValue) bool {
 		return true
 	case lua.LString:
 		if cause, ok := held[error](raised); ok {
-			if kind := base.Kind(want); isKind(kind) {
+			// "compile" must not match any error that has the word in its text.
+			if kind := base.Kind(want); base.IsKind(kind) {
 				return base.KindOf(cause) == kind
 			}
 			return strings.Contains(cause.Error(), string(want))
@@ -289,16 +290,6 @@ func (c *check) errorIs(raised, want lua.LValue) bool {
 		return ok && n == float64(want)
 	}
 	return firstDifference(c.L, want, raised) == nil
-}
-
-// isKind keeps "compile" from matching any error that has the word in its text.
-func isKind(kind base.Kind) bool {
-	switch kind {
-	case base.InvalidArgument, base.FailedPrecondition, base.OutOfMemory, base.Unsupported, base.Unavailable,
-		base.Compile, base.KernelFault, base.DeviceLost, base.Timeout, base.Canceled:
-		return true
-	}
-	return false
 }
 
 func errorMatches(c *check) []lua.LValue {

@@ -236,13 +236,9 @@ func (r *runner) skip(L *lua.LState, why string) {
 }
 
 var (
-	backends = []string{base.CUDA, base.Vulkan, base.CPU}
+	backends = base.Backends()
 	kinds    = []string{"gpu", "software"}
-	features = []string{
-		driver.FeatureF16, driver.FeatureBF16, driver.FeatureF64, driver.FeatureI8, driver.FeatureI16, driver.FeatureI64,
-		driver.FeatureSubgroups, driver.FeatureAtomicF32, driver.FeatureCoopMatrix, driver.FeatureP2P,
-		driver.FeaturePartitions, driver.FeatureTimestamps,
-	}
+	features = driver.FeatureNames()
 )
 
 func (r *runner) requires(L *lua.LState, word string) {
