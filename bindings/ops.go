@@ -49,6 +49,7 @@ func (c call) operate(name string, count int) int {
 			args[i] = site.operand(v)
 		}
 	}
+	top := c.L.GetTop()
 	switch {
 	case site.graph != nil:
 		for _, t := range must(site.graph.Op(c.ctx(), name, args...))(c) {
@@ -63,10 +64,7 @@ func (c call) operate(name string, count int) int {
 	default:
 		c.fail("got %s and no buffer or tensor among the arguments, want at least one", describe(c.L.Get(1)))
 	}
-	if name == "topk" {
-		return 2
-	}
-	return 1
+	return c.L.GetTop() - top
 }
 
 func (site *opSite) operand(v value) any {

@@ -144,7 +144,7 @@ func configure(c call) int {
 func overridden(script map[string]any, cfg config.Config) (keys []string) {
 	holds := func(key string, setting any) bool {
 		again, err := cfg.Apply(map[string]any{key: setting})
-		again.PartitionCompute = cfg.PartitionCompute || key == "partition_compute" && again.PartitionCompute
+		again.PartitionCompute = cfg.PartitionCompute
 		return err == nil && reflect.DeepEqual(again, cfg) && (key != "partition_compute" || setting == cfg.PartitionCompute)
 	}
 	for _, key := range slices.Sorted(maps.Keys(script)) {

@@ -44,7 +44,6 @@ func cast(p *planner, c call) {
 
 func binary(p *planner, c call) {
 	a, b := c.pair()
-	sameType(a, b)
 	shape, ok := broadcast(a.Shape, b.Shape)
 	if !ok {
 		refuse("got %s and %s, want shapes that broadcast: from the last axis on, sizes that are equal or 1", a, b)

@@ -3,6 +3,7 @@ package front
 import (
 	"slices"
 
+	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
 
 	"github.com/gorun-gpu/gorun/internal/kernel"
@@ -101,7 +102,8 @@ func (c *compiler) target(e ast.Expr, several bool) func(operand) {
 	}
 	element := e.(*ast.AttrGetExpr)
 	object, key := c.operand(element.Object), c.operand(element.Key)
-	if describe(object.value) == "a table" {
+	switch object.value.(type) {
+	case *lua.LTable, *choice, library:
 		at.failf(`a captured table is constant; store into a buffer, shared("f32", n) or array("f32", n)`)
 	}
 	if several {

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
 // How much of a value a message shows.
@@ -37,10 +35,7 @@ func (h *host) showWithin(L *lua.LState, v lua.LValue, depth int) string {
 		}
 		return strconv.Quote(string(v))
 	case lua.LNumber:
-		if f := float64(v); !math.IsNaN(f) && !math.IsInf(f, 0) {
-			return base.FormatNumber(f)
-		}
-		return luavm.FormatNumber(float64(v))
+		return base.FormatNumber(float64(v))
 	case *lua.LTable:
 		if L.GetMetaField(v, "__tostring") == lua.LNil {
 			return h.showTable(L, v, depth)
