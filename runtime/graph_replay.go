@@ -212,13 +212,16 @@ func (g *Graph) place(buffers []*Buffer) error {
 	}
 	// The recorded order holds wherever memory moves, unless it now overlaps.
 	for _, r := range moved {
+		if !g.current {
+			break
+		}
 		overlapping := 0
 		g.eachRoot(func(root region, _ bool) {
 			if g.dev.core.binding(r).overlaps(root) {
 				overlapping++
 			}
 		})
-		g.current = g.current && overlapping <= 1
+		g.current = overlapping <= 1
 	}
 	return nil
 }

@@ -45,7 +45,9 @@ const fullStack = "lua callstack overflow"
 
 // setFrames gives an idle thread room for so many calls, and for a handler's after them.
 func (t *thread) setFrames(count int) {
-	t.fixed().array = make([]frame, count, count+handlerReserve)
+	if s := t.fixed(); len(s.array) != count || cap(s.array) < count+handlerReserve {
+		s.array = make([]frame, count, count+handlerReserve)
+	}
 }
 
 // lend gives a message handler room above calls that may have filled the stack.
