@@ -11,6 +11,8 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/rig"
+	"github.com/gorun-gpu/gorun/internal/suite/report"
+	"github.com/gorun-gpu/gorun/internal/suite/spec"
 	"github.com/gorun-gpu/gorun/internal/testenv"
 	"github.com/gorun-gpu/gorun/tests/internal/gorun"
 )
@@ -45,6 +47,35 @@ func TestOnEveryTarget(t *testing.T) {
 			"GORUN_VULKAN_VALIDATION=" + strconv.FormatBool(cfg.Vulkan.Validation),
 		}, "--backend", cfg.Backend)
 	})
+}
+
+// verdicts fails a test for each spec that fails, and counts those that pass.
+type verdicts struct {
+	t      *testing.T
+	passed int
+}
+
+func (v *verdicts) Begin(spec.Step) {}
+
+func (v *verdicts) Result(e report.Entry) {
+	if e.Status.Bad() {
+		v.t.Errorf("%s:%d: %s: %s", e.File, e.Line, e.Name, e.Message)
+	} else if e.Status == report.Pass {
+		v.passed++
+	}
+}
+
+// compute-sanitizer sees nothing of the workers of gorun test, so this runs the specs
+// without one.
+func TestCUDAInThisProcess(t *testing.T) {
+	rig.Open(t, config.Config{Backend: "cuda"})
+	v := &verdicts{t: t}
+	for _, file := range rig.Must(filepath.Glob("*_spec.lua")) {
+		rig.Must(spec.Run(file, spec.Job{Overrides: map[string]any{"backend": "cuda"}}, v))
+	}
+	if t.Logf("%d specs passed", v.passed); v.passed == 0 {
+		t.Fail()
+	}
 }
 
 func TestUnderTheSanitizer(t *testing.T) { runSuite(t, []string{"GORUN_SANITIZE=true"}, "--sanitize") }
