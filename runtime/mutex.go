@@ -28,6 +28,9 @@ func (m *mutex) Lock() {
 	}
 }
 
+// crowded reports whether others spin for the lock.
+func (m *mutex) crowded() bool { return mostSpinners > 0 && m.spinners.Load() > 0 }
+
 func (m *mutex) spin() bool {
 	defer m.spinners.Add(-1)
 	if m.spinners.Add(1) > mostSpinners {

@@ -199,6 +199,7 @@ func (q *queue) order(w *work) error {
 }
 
 func (q *queue) push(w *work) error {
+	w.Crowded = q.dev.mu.Load().crowded()
 	var err error
 	if t := q.dev.trace; t != nil {
 		err = t.submit(q, w)

@@ -42,6 +42,9 @@ type Command struct {
 	// a graph: with earlier nodes), so all of those must finish and their writes
 	// be visible first. Without it the command may overlap them.
 	Barrier bool
+	// Crowded says that other goroutines are waiting to submit, and that cores are to
+	// spare: returning soon matters more than starting the command soon.
+	Crowded bool
 	Buffers []Range
 
 	Program     Program

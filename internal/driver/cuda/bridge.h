@@ -123,6 +123,7 @@ typedef struct {
 	uint8_t op;
 	bool overlaps;    // a launch that may start while the kernel before it ends
 	bool on_host;     // a copy with host memory at both ends
+	bool crowded;     // others wait for the submitter, so the worker should issue it
 	uintptr_t object; // the function, timer, graph or awaited stream
 	uintptr_t edits;  // the updates that a graph's run brings along
 	uint64_t value;   // a copy's or fill's bytes, a counter's value, or a run's turn

@@ -63,7 +63,7 @@ func TestMasks(t *testing.T) {
 }
 
 func TestCopiesAndFills(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		const size = 4096
 		q, source := r.queue(), r.alloc(size, driver.Host)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(source.Memory.Bytes())
@@ -208,7 +208,7 @@ func TestArguments(t *testing.T) {
 			r.Errorf("got %v, want %v", got, want)
 		}
 	}
-	bothWays(t, func(r *rig) { check(r, r.kernel("echo")) })
+	eachWay(t, func(r *rig) { check(r, r.kernel("echo")) })
 	t.Run("cubin", func(t *testing.T) {
 		r := newRig(t)
 		check(r, r.load(&driver.Module{Format: driver.Cubin, Code: assemble(t, plainPTX, r.info.Arch), Entry: "echo"}))
@@ -238,7 +238,7 @@ func TestSharedMemory(t *testing.T) {
 }
 
 func TestTimers(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		var stamps [2]driver.Command
 		for i := range stamps {
 			timer, err := r.NewTimer()

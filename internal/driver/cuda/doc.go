@@ -7,10 +7,10 @@
 //
 // The Go half owns objects and words the errors. It encodes each command as
 // plain data for the C half, which gives it to the driver: on the caller's
-// thread when few are unfinished, and during a burst on the card's one worker
-// thread. If the driver refuses a command there, the command is skipped. Once
-// the stream's counter has passed it, Completed returns its error until a Wait
-// has done so.
+// thread when few are unfinished, and during a burst or in a crowd on the card's
+// one worker thread. If the driver refuses a command there, the command is
+// skipped. Once the stream's counter has passed it, Completed returns its error
+// until a Wait has done so.
 //
 // The driver waits for the card in a few places where the interface wants no
 // wait. Loading a module, and freeing memory that Vulkan exported or that an

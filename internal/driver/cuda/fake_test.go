@@ -68,12 +68,12 @@ func TestFakeDriver(t *testing.T) {
 	run("peers", checkPeers)
 	run("hand_off", func(t *testing.T) {
 		for _, check := range []func(*rig){checkAwaits, checkAwaitOfClosed, checkUpdatesAcrossStreams, checkRingWraps, checkNoAllocation} {
-			bothWays(t, check)
+			eachWay(t, check)
 		}
 		checkCrowd(t)
 	})
 	run("refusal", func(t *testing.T) {
-		bothWays(t, func(r *rig) {
+		eachWay(t, func(r *rig) {
 			bad := launch(r.kernel("exact"), nil)
 			bad.Shared = refusedShared
 			checkRefusal(r, bad)

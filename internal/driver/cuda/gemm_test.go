@@ -100,7 +100,7 @@ func checkProducts(q *queue, t base.DType) {
 }
 
 func TestGemm(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		r.needsBLAS()
 		for _, t := range []base.DType{base.F16, base.BF16, base.F32, base.F64} {
 			checkProducts(r.queue(), t)

@@ -51,7 +51,7 @@ func TestLongGraph(t *testing.T) {
 
 // The runs pile up behind a gate, in the driver and then in the ring.
 func TestUpdateLeavesEarlierRunsAlone(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		const runs = 1500
 		q, held, p := r.queue(), r.gate(), r.overlapping("mix")
 		x, out := r.alloc(8, driver.Default), r.alloc(4*runs, driver.Host)
@@ -98,7 +98,7 @@ func checkUpdatesAcrossStreams(r *rig) {
 	}
 }
 
-func TestUpdateAcrossStreams(t *testing.T) { bothWays(t, checkUpdatesAcrossStreams) }
+func TestUpdateAcrossStreams(t *testing.T) { eachWay(t, checkUpdatesAcrossStreams) }
 
 func TestUpdateToOtherKindsOfMemory(t *testing.T) {
 	r := newRig(t)

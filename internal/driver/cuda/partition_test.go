@@ -62,7 +62,7 @@ func (q *queue) whereRan(census driver.Command) (ids []int) {
 }
 
 func TestPartitionsKeepApart(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		p := r.kernel("census")
 		var taken []int
 		for _, part := range r.partition(0.5, 0.25, 0.25) {

@@ -33,6 +33,8 @@ type rig struct {
 	testing.TB
 	*device
 	direct int
+	// crowded marks each third command as one of a crowd.
+	crowded bool
 }
 
 func newRig(t testing.TB) *rig { return openCard(t, 0) }
@@ -47,17 +49,17 @@ func openCard(t testing.TB, index int) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{t, d.(*device), directCommands}
+	r := &rig{TB: t, device: d.(*device), direct: directCommands}
 	t.Cleanup(func() { r.must(d.Close()) })
 	return r
 }
 
-// bothWays runs a test with commands issued as usual, and with all of them queued.
-func bothWays(t *testing.T, test func(*rig)) {
-	for name, direct := range map[string]int{"usual": directCommands, "queued": 0} {
+// eachWay runs a test with commands issued as usual, with all of them queued, and with some.
+func eachWay(t *testing.T, test func(*rig)) {
+	for name, direct := range map[string]int{"usual": directCommands, "queued": 0, "crowded": directCommands} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.direct = direct
+			r.direct, r.crowded = direct, name == "crowded"
 			test(r)
 		})
 	}
@@ -183,6 +185,7 @@ func (q *queue) run(commands ...driver.Command) {
 		if q.seq++; q.seq%batch == 0 && q.seq > inFlight {
 			q.wait(q.seq - inFlight + batch)
 		}
+		commands[i].Crowded = q.rig.crowded && q.seq%3 == 2
 		q.rig.must(q.Submit(&commands[i]))
 		if q.seq-q.signalled >= batch {
 			q.signal()

@@ -3,7 +3,7 @@
 // A stream gives its commands to the driver in order. The first few of a burst
 // go on the submitter's thread, for the least latency. The rest go through the
 // ring, so that the driver's time overlaps the submitter's, and so that the
-// submitter never meets the driver's full queue.
+// submitter never meets the driver's full queue. So do those of a crowd.
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,12 +45,16 @@ static bool try_lock(gcu_stream *s) { return !atomic_exchange(&s->issuing, true)
 
 static void unlock(gcu_stream *s) { atomic_store_explicit(&s->issuing, false, memory_order_release); }
 
+// may_overlap reports whether the command being issued may be a dependent launch.
+// On an idle stream that has nothing to overlap, but still starts sooner.
+static bool may_overlap(gcu_stream *s) { return s->after_kernel || s->issued - 1 == atomic_load(&s->counter.finished); }
+
 static CUresult launch(gcu_stream *s, const gcu_command *c) {
 	gcu_arguments arguments;
 	void **extra = gcu_pack(&arguments, c);
 	CUfunction function = (CUfunction)c->object;
 	const uint32_t *grid = c->grid, *block = c->block;
-	if (!c->overlaps || !s->after_kernel || !gcu.cuLaunchKernelEx)
+	if (!c->overlaps || !may_overlap(s) || !gcu.cuLaunchKernelEx)
 		return gcu.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], c->shared,
 		                          s->handle, NULL, extra);
 	CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
@@ -152,7 +156,7 @@ static CUresult issue(gcu_stream *s, const gcu_command *c) {
 static bool goes_direct(gcu_stream *s, const gcu_command *c) {
 	uint64_t unfinished = s->submitted - atomic_load(&s->counter.finished);
 	bool few = unfinished < s->direct || (c->op == GCU_SIGNAL && unfinished < DRIVER_DEPTH);
-	return few && gcu_ring_is_empty(&s->ring) && is_ready(c);
+	return few && !c->crowded && gcu_ring_is_empty(&s->ring) && is_ready(c);
 }
 
 CUresult gcu_submit(gcu_stream *s, gcu_command *c) {

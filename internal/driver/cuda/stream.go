@@ -70,7 +70,9 @@ func (s *stream) Submit(c *driver.Command) error {
 	if err := s.encoder.add(c, 0); err != nil {
 		return err
 	}
-	return s.send(s.encoder.first())
+	out := s.encoder.first()
+	out.crowded = C.bool(c.Crowded)
+	return s.send(out)
 }
 
 func (s *stream) Signal(value uint64) error { return s.sendCounter(C.GCU_SIGNAL, nil, value) }

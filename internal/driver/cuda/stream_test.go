@@ -14,7 +14,7 @@ import (
 )
 
 func TestCounter(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		most, _ := r.Priorities()
 		q, g := r.queueOn(nil, most), r.gate()
 		r.must(q.Signal(3))
@@ -35,7 +35,7 @@ func TestCounter(t *testing.T) {
 }
 
 func TestSignalDoesNotWaitForLaterCommands(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		q, earlier, later := r.queue(), r.gate(), r.gate()
 		q.run(earlier.Command)
 		between := q.signal()
@@ -52,7 +52,7 @@ func TestSignalDoesNotWaitForLaterCommands(t *testing.T) {
 }
 
 func TestLaunchesKeepTheirOrder(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		q, x := r.queue(), r.alloc(8, driver.Default)
 		programs := []driver.Program{r.kernel("mix"), r.overlapping("mix"), r.overlapping("mix")}
 		q.run(fillOf(x, 1))
@@ -135,10 +135,10 @@ func checkAwaits(r *rig) {
 	}
 }
 
-func TestAwait(t *testing.T) { bothWays(t, checkAwaits) }
+func TestAwait(t *testing.T) { eachWay(t, checkAwaits) }
 
 func TestAwaitHoldsBackOverlappingLaunches(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		a, b, x, p := r.queue(), r.queue(), r.alloc(16, driver.Host), r.overlapping("mix")
 		zero := word(x, 3)
 		a.run(mix(p, word(x, 0), zero, zero, 5, 5*time.Millisecond))
@@ -170,7 +170,7 @@ func checkAwaitOfClosed(r *rig) {
 	}
 }
 
-func TestAwaitOfClosedStream(t *testing.T) { bothWays(t, checkAwaitOfClosed) }
+func TestAwaitOfClosedStream(t *testing.T) { eachWay(t, checkAwaitOfClosed) }
 
 // checkCrowd has many goroutines submit and wait at once, each on its own stream.
 func checkCrowd(t *testing.T) {
@@ -226,7 +226,7 @@ func checkRefusal(r *rig, bad driver.Command) {
 }
 
 func TestRefusedLaunch(t *testing.T) {
-	bothWays(t, func(r *rig) {
+	eachWay(t, func(r *rig) {
 		bad := launch(r.kernel("exact"), nil)
 		bad.Block[0] = 64
 		checkRefusal(r, bad)
@@ -249,4 +249,4 @@ func checkNoAllocation(r *rig) {
 	}
 }
 
-func TestSubmitAllocatesNothing(t *testing.T) { bothWays(t, checkNoAllocation) }
+func TestSubmitAllocatesNothing(t *testing.T) { eachWay(t, checkNoAllocation) }
