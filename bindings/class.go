@@ -7,11 +7,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/runtime"
-
-	"github.com/gorun-gpu/gorun/internal/luavm"
-
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
+	"github.com/gorun-gpu/gorun/runtime"
 )
 
 // call is one call from Lua into the module.

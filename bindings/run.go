@@ -1,6 +1,7 @@
 package bindings
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -10,6 +11,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
@@ -27,6 +29,7 @@ func Run(ctx context.Context, path string, source []byte, options Options) (err 
 			return &base.SetupError{Err: err}
 		}
 	}
+	options.onlyImplicit = ctx.Value(handoff.WholeProcess{}) != nil && !mayMakeStreams(source)
 	m, err := newModule(options)
 	if err != nil {
 		return err
@@ -63,6 +66,19 @@ func Run(ctx context.Context, path string, source []byte, options Options) (err 
 		return err
 	}
 	return base.Prefix(m.Sync(ctx), "%s: at the end of the script", path)
+}
+
+// mayMakeStreams reports whether a script names what makes streams or more devices, or
+// what loads other code. Being wrong costs overlap, never a result.
+func mayMakeStreams(source []byte) bool {
+	count := func(words ...string) (n int) {
+		for _, word := range words {
+			n += bytes.Count(source, []byte(word))
+		}
+		return n
+	}
+	return count("stream", "graph", "configure", "dofile", "load", "require") >
+		count(":load", "upload", "download", `require "gpu"`, `require("gpu")`, `require 'gpu'`, `require('gpu')`)
 }
 
 // readScript reads a file or a pipe, and stops just past the size that the

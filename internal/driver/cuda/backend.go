@@ -34,18 +34,22 @@ type backend struct {
 	cards []*card
 }
 
-var processBackend = sync.OnceValues(load)
-
-// New loads the driver and lists its cards.
-func New(driver.Options) (driver.Backend, error) {
-	b, err := processBackend()
-	if err != nil {
-		return nil, err
-	}
-	return b, nil
+var process struct {
+	once    sync.Once
+	backend *backend
+	err     error
 }
 
-func load() (*backend, error) {
+// New loads the driver and lists its cards.
+func New(options driver.Options) (driver.Backend, error) {
+	process.once.Do(func() { process.backend, process.err = load(options.Streams) })
+	if process.err != nil {
+		return nil, process.err
+	}
+	return process.backend, nil
+}
+
+func load(streams int) (*backend, error) {
 	var why [messageBytes]C.char
 	if !C.gcu_open_library(&why[0], messageBytes) {
 		return nil, base.Errorf(base.Unavailable, "cannot open NVIDIA's driver library (%s); install the NVIDIA driver, "+
@@ -56,7 +60,7 @@ func load() (*backend, error) {
 			C.GoString(missing))
 	}
 	var version, count C.int
-	code := C.gcu_init(&version, &count)
+	code := C.gcu_init(C.int(streams), &version, &count)
 	if code == C.CUDA_SUCCESS && count == 0 {
 		code = C.CUDA_ERROR_NO_DEVICE
 	}
