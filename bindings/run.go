@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -81,13 +80,12 @@ func mayMakeStreams(source []byte) bool {
 		count(":load", "upload", "download", `require "gpu"`, `require("gpu")`, `require 'gpu'`, `require('gpu')`)
 }
 
-// readScript reads a file or a pipe, and stops just past the size that the
-// loader refuses.
+// readScript reads a file or a pipe.
 func readScript(path string) (source []byte, err error) {
 	f, err := os.Open(path)
 	if err == nil {
 		defer f.Close()
-		source, err = io.ReadAll(io.LimitReader(f, luavm.MaxSource+1))
+		source, err = luavm.ReadSource(f)
 	}
 	if err != nil {
 		return nil, base.Invalidf("cannot read the script %s: %w", path, errors.Unwrap(err))

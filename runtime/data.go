@@ -218,7 +218,7 @@ func readFull(r io.Reader, dst []byte) error {
 type bufferReader struct {
 	ctx         context.Context
 	b           *Buffer
-	next        int // the first element that is not yet in piece
+	next        int // the first element that is not yet fetched
 	piece, left []byte
 }
 
@@ -226,20 +226,31 @@ func (b *Buffer) reader(ctx context.Context) *bufferReader { return &bufferReade
 
 func (r *bufferReader) Read(dst []byte) (int, error) {
 	if len(r.left) == 0 {
-		width := r.b.dtype.Size()
-		size := min((r.b.count-r.next)*width, hostPiece)
+		size := min((r.b.count-r.next)*r.b.dtype.Size(), hostPiece)
 		if size == 0 {
 			return 0, io.EOF
+		}
+		if len(dst) >= size {
+			return r.fetch(dst[:size])
 		}
 		if r.piece == nil {
 			r.piece = make([]byte, size)
 		}
-		if err := firstError(base.FromContext(r.ctx), r.b.ReadBytes(r.ctx, r.next, r.piece[:size])); err != nil {
+		if _, err := r.fetch(r.piece[:size]); err != nil {
 			return 0, err
 		}
-		r.left, r.next = r.piece[:size], r.next+size/width
+		r.left = r.piece[:size]
 	}
 	n := copy(dst, r.left)
 	r.left = r.left[n:]
 	return n, nil
+}
+
+// fetch fills dst with the next elements.
+func (r *bufferReader) fetch(dst []byte) (int, error) {
+	if err := firstError(base.FromContext(r.ctx), r.b.ReadBytes(r.ctx, r.next, dst)); err != nil {
+		return 0, err
+	}
+	r.next += len(dst) / r.b.dtype.Size()
+	return len(dst), nil
 }

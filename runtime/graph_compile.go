@@ -208,11 +208,8 @@ func (g *Graph) summary() Summary {
 			continue
 		}
 		t := TensorSummary{
-			Name: st.name, Kind: roleNames[st.role], Type: st.tensor.dtype, Shape: st.tensor.Shape(),
+			Name: st.title(i), Kind: roleNames[st.role], Type: st.tensor.dtype, Shape: st.tensor.Shape(),
 			Memory: memoryTypes[st.memory], Offset: st.offset, Size: st.size, Stop: len(g.steps),
-		}
-		if t.Name == "" {
-			t.Name = fmt.Sprintf("%s %d", t.Kind, i)
 		}
 		if st.role == roleTemp {
 			t.Start, t.Stop = st.lifetime()
@@ -220,4 +217,12 @@ func (g *Graph) summary() Summary {
 		s.Tensors = append(s.Tensors, t)
 	}
 	return s
+}
+
+// title names the graph's storage i in a summary or a report.
+func (st *storage) title(i int) string {
+	if st.name != "" {
+		return st.name
+	}
+	return fmt.Sprintf("%s %d", roleNames[st.role], i)
 }

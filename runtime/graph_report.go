@@ -3,7 +3,6 @@ package runtime
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/gorun-gpu/gorun/internal/base"
@@ -59,7 +58,7 @@ func (g *Graph) page() *report.Graph {
 func (g *Graph) reportNodes() []report.Node {
 	names := make(map[*storage]string, len(g.storages))
 	for i, st := range g.storages {
-		names[st] = cmp.Or(st.name, fmt.Sprintf("%s %d", roleNames[st.role], i))
+		names[st] = st.title(i)
 	}
 	nodes := make([]report.Node, len(g.steps))
 	for i, s := range g.steps {

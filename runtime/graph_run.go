@@ -181,18 +181,22 @@ func (r *run) valueOf(dim *Dim, named map[string]any) (int, error) {
 	if dim.derive != nil {
 		return dim.derive(), nil
 	}
-	check := func(value int, from string) (int, error) {
-		if value < 0 || value > dim.max {
-			return 0, base.Invalidf("got %d%s, want at most its max, %d, and no less than 0", value, from, dim.max)
+	check := func(value int, from *storage) (int, error) {
+		if value >= 0 && value <= dim.max {
+			return value, nil
 		}
-		return value, nil
+		where := ""
+		if from != nil {
+			where = " from " + base.Quote(from.name)
+		}
+		return 0, base.Invalidf("got %d%s, want at most its max, %d, and no less than 0", value, where, dim.max)
 	}
 	if given := named[dim.name]; given != nil {
 		var number [8]byte
 		if err := putNumber(number[:], I64, given); err != nil {
 			return 0, err
 		}
-		return check(int(base.Bits(I64, number[:])), "")
+		return check(int(base.Bits(I64, number[:])), nil)
 	}
 	for i, st := range r.compiled.bound {
 		at := slices.IndexFunc(st.tensor.axes, func(a axis) bool { return a.dim == dim })
@@ -201,7 +205,7 @@ func (r *run) valueOf(dim *Dim, named map[string]any) (int, error) {
 		case len(b.shape) != len(st.tensor.axes):
 			return 0, base.Invalidf("%s %s: got a buffer %s, want %s", roleNames[st.role], base.Quote(st.name), b.describe(), st.tensor.describe())
 		default:
-			return check(b.shape[at], " from "+base.Quote(st.name))
+			return check(b.shape[at], st)
 		}
 	}
 	return 0, base.Invalidf("no input has it in its shape, so the run must name its value")

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -50,7 +49,7 @@ func scriptCommand(f *flags, args []string) (err error) {
 	}
 	_, err = interruptible(f.timeout, func(ctx context.Context) (err error) {
 		if fromStdin {
-			if source, err = io.ReadAll(io.LimitReader(os.Stdin, luavm.MaxSource+1)); err != nil {
+			if source, err = luavm.ReadSource(os.Stdin); err != nil {
 				return err
 			}
 		}

@@ -94,3 +94,11 @@ func FormatShape(shape []int) string {
 
 // AlignUp rounds n up to a multiple of align.
 func AlignUp[T ~int | ~int64](n, align T) T { return (n + align - 1) / align * align }
+
+// GCD returns the greatest common divisor of two numbers that are not negative.
+func GCD[T ~int | ~int64](a, b T) T {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

@@ -2,6 +2,7 @@ package luavm
 
 import (
 	"errors"
+	"io"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -19,6 +20,9 @@ type (
 	// Source is the Name and Text of a chunk.
 	Source = compiler.Source
 )
+
+// ReadSource stops just past the size that Compile refuses.
+func ReadSource(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxSource+1)) }
 
 // Chunk is compiled source. Any number of states and goroutines may share it.
 type Chunk struct{ proto *lua.FunctionProto }

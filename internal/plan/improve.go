@@ -1,6 +1,10 @@
 package plan
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+)
 
 // improve returns a plan that is no worse than first, and a size below which it
 // has proved that there is none. It ends when a plan is within the capacity, or
@@ -90,7 +94,7 @@ func newPart(whole *problem, first layout, piece piece, work *budget) *part {
 	p.descent = p.problem.descentSteps()
 	area, n := int64(0), len(piece.items)
 	for _, it := range p.problem.items {
-		area, p.grain = area+int64(it.span()), gcd(gcd(it.size, it.padded), p.grain)
+		area, p.grain = area+int64(it.span()), base.GCD(base.GCD(it.size, it.padded), p.grain)
 	}
 	meanLive := area / int64(p.problem.sections)
 	if p.long = n > 500 && int64(n) > 40*meanLive && meanLive < 100; p.long {
@@ -98,13 +102,6 @@ func newPart(whole *problem, first layout, piece piece, work *budget) *part {
 		p.wasted[repack], p.wasted[aimAtGoal] = p.descent/4, p.descent
 	}
 	return p
-}
-
-func gcd(a, b int64) int64 {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 func (p *part) top() int64 { return p.base + p.best.size }

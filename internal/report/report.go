@@ -105,7 +105,7 @@ func (p *page) findPeak() {
 }
 
 func (p *page) heading() {
-	p.print(`<header><h1><bdi>%s</bdi></h1><p class="quiet">%s on %s`, p.Name, count(len(p.Nodes), "node"), p.Device)
+	p.print(`<header><h1><bdi>%s</bdi></h1><p class="quiet">%s on %s`, p.Name, base.Count(len(p.Nodes), "node"), p.Device)
 	if p.Dynamic {
 		p.print(", with every dimension at its max")
 	}
@@ -116,7 +116,7 @@ func (p *page) heading() {
 	}
 	peak, largest := p.live[p.peak], p.Temps[p.holders[0]]
 	p.print(`The peak is <b>%s</b> at node %d (<bdi>%s</bdi>), held by %s. The largest is <b><bdi>%s</bdi></b>, with %s of it.</p></header>
-`, size(peak), p.peak, p.Nodes[p.peak].Name, count(len(p.holders), "tensor"), largest.Name, share(p.aligned(largest), peak))
+`, size(peak), p.peak, p.Nodes[p.peak].Name, base.Count(len(p.holders), "tensor"), largest.Name, share(p.aligned(largest), peak))
 }
 
 func (p *page) sizes() {

@@ -63,13 +63,6 @@ func share(part, whole int64) string {
 	}
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // life names the nodes on which a tensor is live.
 func life(t Tensor) string {
 	if t.Stop-t.Start == 1 {

@@ -95,7 +95,7 @@ func (c *card) plan(shares []float64) (splitPlan, error) {
 	}
 	size, total := 0, 0
 	for _, units := range wanted {
-		size, total = gcd(size, units), total+units
+		size, total = base.GCD(size, units), total+units
 	}
 	if coarse, err := c.divide(size); err == nil && coarse.groupSize() == size && coarse.capacity() >= total {
 		coarse.units = wanted
@@ -103,13 +103,6 @@ func (c *card) plan(shares []float64) (splitPlan, error) {
 	}
 	fine.units, err = allot(shares, c.info.Units, fine.groupSize(), fine.capacity())
 	return fine, err
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // allot rounds each share of the card's units down to a multiple of size. While

@@ -16,7 +16,7 @@ type courier struct {
 	mu      sync.Mutex
 	busy    bool
 	waiting []*submit // in the order of their Signal calls
-	spare   []*submit
+	spare   spares[*submit]
 	// deliver is run as a func value that is made once, so that starting it
 	// allocates nothing.
 	deliver func()
@@ -35,10 +35,8 @@ func (d *device) send(s *submit, full bool) error {
 		return d.submit(s)
 	}
 	defer c.mu.Unlock()
-	var queued *submit
-	if last := len(c.spare) - 1; last >= 0 {
-		queued, c.spare = c.spare[last], c.spare[:last]
-	} else {
+	queued, ok := c.spare.take()
+	if !ok {
 		queued = &submit{}
 	}
 	*queued, *s = *s, *queued
@@ -67,7 +65,7 @@ func (d *device) deliver() {
 		c.working.Unlock()
 		c.mu.Lock()
 		s.reset()
-		c.spare = append(c.spare, s)
+		c.spare.put(s)
 	}
 	c.busy = false
 }

@@ -168,8 +168,8 @@ func (s *stream) Await(other driver.Stream, value uint64) error {
 	o := other.(*stream)
 	if value > o.reached.Load() {
 		semaphore, at := cast[C.VkHandle](o.semaphore), C.uint64_t(o.start+o.mark(value))
-		if n := &s.next; slices.Contains(n.awaited, semaphore) {
-			i := slices.Index(n.awaited, semaphore)
+		n := &s.next
+		if i := slices.Index(n.awaited, semaphore); i >= 0 {
 			n.awaitValues[i] = max(n.awaitValues[i], at)
 		} else {
 			n.awaited, n.awaitValues = append(n.awaited, semaphore), append(n.awaitValues, at)

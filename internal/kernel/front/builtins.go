@@ -77,7 +77,7 @@ func init() {
 
 func (b *builtin) apply(c *compiler, call call) []value {
 	if n := len(call.args); n < b.least || n > b.most {
-		c.failf("%s got %s; write %[1]s(%[3]s)", call.name, count(n, "argument"), b.params)
+		c.failf("%s got %s; write %[1]s(%[3]s)", call.name, base.Count(n, "argument"), b.params)
 	}
 	return b.lower(c, call)
 }

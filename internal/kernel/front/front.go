@@ -7,7 +7,6 @@
 package front
 
 import (
-	"fmt"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -122,7 +121,7 @@ func (c *compiler) compile(f *function, params []base.ParamType) *kernel.Kernel 
 	}
 	if len(names) != len(params) {
 		c.failf("the function has %s (%s) but the signature lists %d; give one type for each parameter",
-			count(len(names), "parameter"), strings.Join(names, ", "), len(params))
+			base.Count(len(names), "parameter"), strings.Join(names, ", "), len(params))
 	}
 	for i, p := range params {
 		c.declare(f.expr, i, names[i], c.parameter(names[i], p))
@@ -186,11 +185,4 @@ func (c *compiler) spend(n int) {
 		c.failf("the kernel has more than %d statements and expressions once its helpers are inlined; "+
 			"use a loop in place of repeated calls, or split the kernel", maxSteps)
 	}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -72,7 +72,7 @@ func (c *compiler) indexTable(t *lua.LTable, key operand, name string) value {
 		if s, ok := k.(lua.LString); ok {
 			return missingField(name, string(s), keysOf(t))
 		}
-		return fmt.Sprintf("%s has no item %s; a captured list counts from 1, and this one has %s", name, k, count(t.Len(), "item"))
+		return fmt.Sprintf("%s has no item %s; a captured list counts from 1, and this one has %s", name, k, base.Count(t.Len(), "item"))
 	}}
 }
 

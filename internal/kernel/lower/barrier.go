@@ -39,20 +39,16 @@ func findHolds(k *kernel.Kernel) *holds {
 			h.tainted[v.ID], work = true, append(work, feeds[v.ID]...)
 		}
 	}
-	none := make(varSet, len(k.Vars)/64+1)
-	h.live(k.Body, slices.Clone(none), none, true)
+	h.live(k.Body, k.NewVarSet(), k.NewVarSet(), true)
 	return h
 }
 
 func (h *holds) across(b *kernel.Barrier) bool { return h.stashed || h.barriers[b] }
 
-// varSet has a bit for each variable.
-type varSet []uint64
-
 // live turns set from the tainted variables that are needed after body into those
 // needed before it. Those in exit are needed after a Break. Unless final, it leaves
 // out what only a loop's next turn needs, which does not change the result.
-func (h *holds) live(body []kernel.Stmt, set, exit varSet, final bool) {
+func (h *holds) live(body []kernel.Stmt, set, exit kernel.VarSet, final bool) {
 	for _, s := range slices.Backward(body) {
 		switch s := s.(type) {
 		case *kernel.Break:
@@ -65,9 +61,7 @@ func (h *holds) live(body []kernel.Stmt, set, exit varSet, final bool) {
 			other := slices.Clone(set)
 			h.live(s.Then, set, exit, final)
 			h.live(s.Else, other, exit, final)
-			for i := range set {
-				set[i] |= other[i]
-			}
+			set.AddAll(other)
 		case *kernel.Loop:
 			after := slices.Clone(set)
 			clear(set)
@@ -80,13 +74,13 @@ func (h *holds) live(body []kernel.Stmt, set, exit varSet, final bool) {
 }
 
 // step takes set back over the statement's own results and operands.
-func (h *holds) step(s kernel.Stmt, set varSet) {
+func (h *holds) step(s kernel.Stmt, set kernel.VarSet) {
 	store, isStore := s.(*kernel.Store)
-	kernel.Results(s, func(v *kernel.Var) { set[v.ID/64] &^= 1 << (v.ID % 64) })
+	kernel.Results(s, set.Remove)
 	kernel.Operands(s, func(e *kernel.Expr) {
 		e.Reads(func(v *kernel.Var) {
 			if h.tainted[v.ID] {
-				set[v.ID/64] |= 1 << (v.ID % 64)
+				set.Add(v)
 				h.stashed = h.stashed || isStore && store.Memory.Space == kernel.Private
 			}
 		})
@@ -95,10 +89,10 @@ func (h *holds) step(s kernel.Stmt, set varSet) {
 
 // kernelBarrier lowers one of the kernel's own barriers.
 func (l *lowering) kernelBarrier(s *kernel.Barrier) {
-	if l.holds == nil {
+	writes := slices.ContainsFunc(l.source.Memories, func(m *kernel.Memory) bool { return m.Space == kernel.Global && !m.ReadOnly })
+	if l.holds == nil && writes && !l.wrote {
 		l.holds = findHolds(l.source)
 	}
-	writes := slices.ContainsFunc(l.source.Memories, func(m *kernel.Memory) bool { return m.Space == kernel.Global && !m.ReadOnly })
 	l.program.Publishes = l.program.Publishes || l.wrote
 	if l.wrote || writes && l.holds.across(s) {
 		l.emit(&Inst{Op: BufferBarrier})

@@ -6,44 +6,26 @@ import (
 	"github.com/gorun-gpu/gorun/internal/kernel"
 )
 
-// varSet is a set of variables.
-type varSet []uint64
-
-func (s varSet) has(v *kernel.Var) bool { return s[v.ID/64]&(1<<(v.ID%64)) != 0 }
-func (s varSet) add(v *kernel.Var)      { s[v.ID/64] |= 1 << (v.ID % 64) }
-func (s varSet) remove(v *kernel.Var)   { s[v.ID/64] &^= 1 << (v.ID % 64) }
-
-func (s varSet) addAll(other varSet) {
-	for i, word := range other {
-		s[i] |= word
-	}
-}
-
-func (s varSet) addReads(stmt kernel.Stmt) {
-	kernel.Operands(stmt, func(e *kernel.Expr) { e.Reads(s.add) })
-}
-
 // sweeper removes statements whose results nothing needs.
 type sweeper struct {
 	sanitize bool
-	useful   varSet // the variables that reach an effect at all
+	useful   kernel.VarSet // the variables that reach an effect at all
 }
 
 // removeDead changes body, which holds no For, in place.
 func removeDead(k *kernel.Kernel, body []kernel.Stmt, sanitize bool) []kernel.Stmt {
-	words := (len(k.Vars) + 63) / 64
-	w := sweeper{sanitize: sanitize, useful: make(varSet, words)}
+	w := sweeper{sanitize: sanitize, useful: k.NewVarSet()}
 	w.markUseful(body, len(k.Vars))
-	return w.block(body, make(varSet, words), nil)
+	return w.block(body, k.NewVarSet(), nil)
 }
 
 // needed reports whether s has an effect, or sets one of vars.
-func (w *sweeper) needed(s kernel.Stmt, vars varSet) bool {
+func (w *sweeper) needed(s kernel.Stmt, vars kernel.VarSet) bool {
 	switch s := s.(type) {
 	case *kernel.Assign:
-		return vars.has(s.Dst) && w.useful.has(s.Dst)
+		return vars.Has(s.Dst) && w.useful.Has(s.Dst)
 	case *kernel.Load:
-		return s.Checked || w.sanitize || slices.ContainsFunc(s.Dst, func(v *kernel.Var) bool { return vars.has(v) && w.useful.has(v) })
+		return s.Checked || w.sanitize || slices.ContainsFunc(s.Dst, func(v *kernel.Var) bool { return vars.Has(v) && w.useful.Has(v) })
 	default:
 		return true
 	}
@@ -62,7 +44,7 @@ func (w *sweeper) markUseful(body []kernel.Stmt, vars int) {
 		}
 	})
 	mark := func(v *kernel.Var) {
-		w.useful.add(v)
+		w.useful.Add(v)
 		queue, setters[v.ID] = append(queue, setters[v.ID]...), nil
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
@@ -72,7 +54,7 @@ func (w *sweeper) markUseful(body []kernel.Stmt, vars int) {
 
 // block turns live, the variables needed after body, into those needed before it.
 // atExit are those needed after the enclosing loop.
-func (w *sweeper) block(body []kernel.Stmt, live, atExit varSet) []kernel.Stmt {
+func (w *sweeper) block(body []kernel.Stmt, live, atExit kernel.VarSet) []kernel.Stmt {
 	kept := len(body)
 	for _, s := range slices.Backward(body) {
 		if w.stmt(s, live, atExit) {
@@ -83,13 +65,13 @@ func (w *sweeper) block(body []kernel.Stmt, live, atExit varSet) []kernel.Stmt {
 	return body[kept:]
 }
 
-func (w *sweeper) stmt(s kernel.Stmt, live, atExit varSet) (keep bool) {
+func (w *sweeper) stmt(s kernel.Stmt, live, atExit kernel.VarSet) (keep bool) {
 	if !w.needed(s, live) {
 		return false
 	}
 	switch s := s.(type) {
 	case *kernel.Atomic:
-		if s.Dst != nil && !live.has(s.Dst) {
+		if s.Dst != nil && !live.Has(s.Dst) {
 			s.Dst = nil
 		}
 	case *kernel.Break:
@@ -99,7 +81,7 @@ func (w *sweeper) stmt(s kernel.Stmt, live, atExit varSet) (keep bool) {
 	case *kernel.If:
 		other := slices.Clone(live)
 		s.Then, s.Else = w.block(s.Then, live, atExit), w.block(s.Else, other, atExit)
-		live.addAll(other)
+		live.AddAll(other)
 		if len(s.Then) == 0 {
 			s.Cond, s.Then, s.Else = negation(s.Cond), s.Else, nil
 		}
@@ -111,22 +93,22 @@ func (w *sweeper) stmt(s kernel.Stmt, live, atExit varSet) (keep bool) {
 		w.addCarried(s.Body, live)
 		s.Body = w.block(s.Body, live, after)
 	}
-	kernel.Results(s, live.remove)
-	live.addReads(s)
+	kernel.Results(s, live.Remove)
+	live.AddReads(s)
 	return true
 }
 
 // addCarried adds the variables that the next turn of a loop may read: all that
 // its body reads, unless the body's top level sets them first.
-func (w *sweeper) addCarried(body []kernel.Stmt, live varSet) {
-	carried := make(varSet, len(live))
+func (w *sweeper) addCarried(body []kernel.Stmt, live kernel.VarSet) {
+	carried := make(kernel.VarSet, len(live))
 	for i := len(body) - 1; i >= 0; i-- {
-		kernel.Results(body[i], carried.remove)
+		kernel.Results(body[i], carried.Remove)
 		kernel.Walk(body[i:i+1], func(s kernel.Stmt) {
 			if w.needed(s, w.useful) {
-				carried.addReads(s)
+				carried.AddReads(s)
 			}
 		})
 	}
-	live.addAll(carried)
+	live.AddAll(carried)
 }

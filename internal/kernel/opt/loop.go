@@ -34,33 +34,32 @@ func (p *pass) describe(s kernel.Stmt, body []kernel.Stmt) *loop {
 	}
 	l := &loop{}
 	p.loops[s] = l
-	words := (len(p.k.Vars) + 63) / 64
-	assigned, readFirst, varies := make(varSet, words), make(varSet, words), make(varSet, words)
-	kernel.Results(s, varies.add)
+	assigned, readFirst, varies := p.k.NewVarSet(), p.k.NewVarSet(), p.k.NewVarSet()
+	kernel.Results(s, varies.Add)
 	_, counted := s.(*kernel.For)
 	kernel.Walk(body, func(s kernel.Stmt) {
 		p.work++
 		depends := false
 		kernel.Operands(s, func(e *kernel.Expr) {
 			e.Reads(func(v *kernel.Var) {
-				depends = depends || varies.has(v)
-				if !assigned.has(v) {
-					readFirst.add(v)
+				depends = depends || varies.Has(v)
+				if !assigned.Has(v) {
+					readFirst.Add(v)
 				}
 			})
 		})
 		if a := kernel.Accessed(s); a != nil && a.Memory.Space == kernel.Private {
 			l.arrays = true
-			a.Index.Reads(func(v *kernel.Var) { l.indexes = l.indexes || varies.has(v) || !counted })
+			a.Index.Reads(func(v *kernel.Var) { l.indexes = l.indexes || varies.Has(v) || !counted })
 		}
 		kernel.Results(s, func(v *kernel.Var) {
 			if _, pure := s.(*kernel.Assign); pure && depends {
-				varies.add(v)
+				varies.Add(v)
 			}
-			if !assigned.has(v) {
-				assigned.add(v)
+			if !assigned.Has(v) {
+				assigned.Add(v)
 				l.assigned = append(l.assigned, v)
-				if readFirst.has(v) && v.Type.IsInteger() {
+				if readFirst.Has(v) && v.Type.IsInteger() {
 					l.carried = append(l.carried, &carried{variable: v})
 				}
 			}

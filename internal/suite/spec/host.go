@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -177,7 +176,7 @@ func (h *host) load(file string) (*lua.LFunction, error) {
 		return nil, err
 	}
 	defer f.Close()
-	source, err := io.ReadAll(io.LimitReader(f, luavm.MaxSource+1))
+	source, err := luavm.ReadSource(f)
 	if err != nil {
 		return nil, err
 	}
