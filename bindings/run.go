@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -67,6 +68,8 @@ func Run(ctx context.Context, path string, source []byte, options Options) (err 
 	return base.Prefix(m.Sync(ctx), "%s: at the end of the script", path)
 }
 
+var requireGPU = regexp.MustCompile(`require\s*\(?\s*["']gpu["']`)
+
 // mayMakeStreams reports whether a script names what makes streams or more devices, or
 // what loads other code. Being wrong costs overlap, never a result.
 func mayMakeStreams(source []byte) bool {
@@ -77,7 +80,7 @@ func mayMakeStreams(source []byte) bool {
 		return n
 	}
 	return count("stream", "graph", "configure", "dofile", "load", "require") >
-		count(":load", "upload", "download", `require "gpu"`, `require("gpu")`, `require 'gpu'`, `require('gpu')`)
+		count(":load", "upload", "download")+len(requireGPU.FindAllIndex(source, -1))
 }
 
 // readScript reads a file or a pipe.

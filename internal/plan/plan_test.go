@@ -239,7 +239,8 @@ func public(t *testing.T, name string) []plan.Block {
 	t.Helper()
 	blocks, err := cases.Read("../../../shared/data/plans/" + name + ".csv")
 	if errors.Is(err, fs.ErrNotExist) {
-		testenv.Missing(t, "plans", "put the public cases in shared/data/plans, beside the checkout")
+		testenv.Missing(t, "plans", "put A.csv to F.csv of google/minimalloc's benchmarks/challenging, and resnet50.csv and pangu_2.6B.csv "+
+			"of cappadokes/idealloc, as id,lower,upper,size, in shared/data/plans beside the checkout")
 	}
 	if err != nil {
 		t.Fatal(err)

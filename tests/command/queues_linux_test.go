@@ -28,6 +28,7 @@ func TestCUDAGetsFewQueuesOnlyForAScriptWithoutStreams(t *testing.T) {
 		}
 	}
 	sees(s, "2", `local _ = function(dev) return dev:load("x.npy") end`)
+	sees(s, "2", `require"gpu" require ( 'gpu' )`)
 	sees(s, "2 nil none", `print(os.getenv("CUDA_DEVICE_MAX_CONNECTIONS")) os.execute("echo ${CUDA_DEVICE_MAX_CONNECTIONS:-none}")`)
 	sees(s.with("CUDA_DEVICE_MAX_CONNECTIONS=32"), "32", "")
 	sees(s, "unset", "", "--virtual-per-physical", "2")

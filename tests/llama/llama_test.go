@@ -13,6 +13,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/rig"
+	"github.com/gorun-gpu/gorun/internal/testenv"
 	"github.com/gorun-gpu/gorun/tests/internal/gorun"
 )
 
@@ -96,7 +97,8 @@ func TestPublicModel(t *testing.T) {
 	dir := filepath.Join(gorun.Root(), "..", "shared", "data", "stories260K")
 	want, err := os.ReadFile(filepath.Join(dir, "expected_greedy_200.txt"))
 	if err != nil {
-		t.Skipf("needs llama2.c's stories260K: %v", err)
+		testenv.Missing(t, "stories260K", "put llama2.c's stories260K.bin and tok512.bin, and the text that its own test expects as "+
+			"expected_greedy_200.txt, in shared/data/stories260K beside the checkout")
 	}
 	eachTarget(t, func(t *testing.T, cfg config.Config) {
 		tells(t, run(t, cfg, filepath.Join(dir, "stories260K.bin"), filepath.Join(dir, "tok512.bin"), "200"), string(want))
