@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
-	"github.com/peterh/liner"
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/bindings"
@@ -29,9 +27,9 @@ func prompt(f *flags, options bindings.Options) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("gorun %s\nThe module is in the global gpu. Ctrl-D leaves.\n", version())
 	editor := newEditor()
-	defer editor.Close()
+	defer editor.close()
+	fmt.Printf("gorun %s\nThe module is in the global gpu. Ctrl-D leaves.\n", version())
 	for {
 		chunk, err := editor.readChunk(L)
 		if errors.Is(err, io.EOF) {
@@ -65,51 +63,6 @@ func leave(module *bindings.Module, exit error) error {
 		return err
 	}
 	return exit
-}
-
-// editor lasts for the whole prompt, since it has read ahead what was pasted.
-type editor struct {
-	*liner.State
-	// The terminal's modes, which are nil where it has none.
-	running, editing liner.ModeApplier
-}
-
-func newEditor() *editor {
-	running, err := liner.TerminalMode()
-	e := &editor{State: liner.NewLiner()}
-	e.SetCtrlCAborts(true)
-	if editing, editErr := liner.TerminalMode(); err == nil && editErr == nil {
-		e.running, e.editing = running, editing
-	}
-	return e
-}
-
-// readChunk reads lines until they make an expression or whole statements. After
-// Ctrl-C it returns nothing. The terminal is back in its own mode when it returns.
-func (e *editor) readChunk(L *lua.LState) (*lua.LFunction, error) {
-	if e.editing != nil && e.editing.ApplyMode() == nil {
-		defer e.running.ApplyMode() //nolint:errcheck // the terminal is then gone
-	}
-	for source, mark := "", "> "; ; mark = ">> " {
-		line, err := e.Prompt(mark)
-		if errors.Is(err, liner.ErrPromptAborted) {
-			return nil, nil
-		}
-		if err != nil {
-			return nil, io.EOF
-		}
-		if strings.TrimSpace(line) != "" {
-			e.AppendHistory(line)
-		}
-		source += line + "\n"
-		chunk, asExpression := luavm.Load(L, "stdin", []byte("return "+strings.TrimPrefix(source, "=")))
-		if asExpression == nil {
-			return chunk, nil
-		}
-		if chunk, err := luavm.Load(L, "stdin", []byte(source)); err == nil || !luavm.Incomplete(err) && !luavm.Incomplete(asExpression) {
-			return chunk, err
-		}
-	}
 }
 
 // evaluate runs a chunk and prints its results.

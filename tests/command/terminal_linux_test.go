@@ -26,6 +26,11 @@ type terminal struct {
 const patience = 20 * time.Second
 
 func (s shell) terminal(args ...string) *terminal {
+	s.Helper()
+	return s.terminalOf("xterm", 500, args...)
+}
+
+func (s shell) terminalOf(kind string, columns uint16, args ...string) *terminal {
 	check := func(err error) {
 		s.Helper()
 		if err != nil {
@@ -35,7 +40,7 @@ func (s shell) terminal(args ...string) *terminal {
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	check(err)
 	check(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	check(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 50, Col: 500}))
+	check(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 50, Col: columns}))
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
 	check(err)
 	slave, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
@@ -48,7 +53,7 @@ func (s shell) terminal(args ...string) *terminal {
 	check(unix.IoctlSetTermios(fd, unix.TCSETS, mode))
 
 	t := &terminal{T: s.T, cmd: exec.CommandContext(s.Context(), gorun.Binary(s), args...), master: os.NewFile(uintptr(fd), "ptmx")}
-	t.cmd.Dir, t.cmd.Env = s.dir, gorun.Environ(s, s.with("TERM=xterm").env...)
+	t.cmd.Dir, t.cmd.Env = s.dir, gorun.Environ(s, s.with("TERM="+kind).env...)
 	t.cmd.Stdin, t.cmd.Stdout, t.cmd.Stderr = slave, slave, slave
 	t.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	check(t.cmd.Start())
@@ -129,9 +134,45 @@ func TestPromptEditsLines(t *testing.T) {
 	p.enter("error('mi' .. 'ne')", "stdin:1: mine")
 	p.enter("x = = 1", "stdin:1:")
 	p.enter("if n then")
-	p.press("abandoned"+ctrlC).expect("\n", "> ")
+	p.press("abandoned").expect("abandoned").press(ctrlC).expect("\n", "> ")
 	p.enter("n + 1", "229")
 	p.press(ctrlD).exits(0)
+}
+
+// Ctrl-C is a key to the line editor, and a signal wherever that is not reading:
+// on terminals that it cannot edit on, and for a moment after each mark.
+func TestCtrlCAtThePromptDropsOnlyTheStatement(t *testing.T) {
+	key := func(p *terminal) { p.press(ctrlC) }
+	signal := func(p *terminal) {
+		if err := p.cmd.Process.Signal(os.Interrupt); err != nil {
+			p.Fatal(err)
+		}
+	}
+	for name, c := range map[string]struct {
+		kind      string
+		columns   uint16
+		interrupt func(*terminal)
+	}{
+		"right after the mark": {"xterm", 500, key},
+		"as a signal":          {"xterm", 500, signal},
+		"dumb terminal":        {"dumb", 500, key},
+		"unknown width":        {"xterm", 0, key},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newShell(t).terminalOf(c.kind, c.columns).expect("> ")
+			p.enter("n = 1000")
+			for i := range 20 {
+				if i%2 == 0 {
+					p.enter("if n then")
+				}
+				c.interrupt(p)
+				p.expect("\n", "> ")
+				p.enter("n = n + 1")
+				p.enter("n * 2", strconv.Itoa(2*(1001+i)))
+			}
+			p.press("os.exit(0)\r").exits(0)
+		})
+	}
 }
 
 func TestPromptTakesPastedLines(t *testing.T) {
