@@ -150,10 +150,7 @@ func TestOldDriver(t *testing.T) {
 		return
 	}
 	path := filepath.Join(t.TempDir(), "old.so")
-	cc := testenv.Tool(t, "cc", "install a C compiler")
-	if out, err := exec.Command(cc, "-shared", "-fPIC", "-o", path, "testdata/old_driver.c").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	testenv.CompileC(t, "-shared", "-fPIC", "-o", path, "testdata/old_driver.c")
 	for env, want := range map[string]string{
 		"OLD_DRIVER_UP=1":   `[GPU-0123] "" map[temperature:41] unavailable`,
 		"OLD_DRIVER_DOWN=1": "NVML cannot start: Driver Not Loaded",

@@ -30,3 +30,11 @@ func Tool(t testing.TB, name, cure string) string {
 	}
 	return path
 }
+
+// CompileC runs the C compiler, or calls Missing.
+func CompileC(t testing.TB, args ...string) {
+	t.Helper()
+	if out, err := exec.Command(Tool(t, "cc", "install a C compiler"), args...).CombinedOutput(); err != nil {
+		t.Fatalf("cc: %v\n%s", err, out)
+	}
+}

@@ -3,7 +3,6 @@
 package command
 
 import (
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,11 +14,8 @@ import (
 func TestCUDAGetsFewQueuesOnlyForAScriptWithoutStreams(t *testing.T) {
 	s := newShell(t).with("CUDA_VISIBLE_DEVICES=0", "GORUN_BACKEND=cuda", "FAKE_SHOW=CUDA_DEVICE_MAX_CONNECTIONS")
 	fake := filepath.Join(gorun.Root(), "internal", "driver", "cuda", "testdata")
-	build := exec.Command(testenv.Tool(t, "cc", "install a C compiler"), "-shared", "-fPIC", "-o", filepath.Join(s.dir, "libcuda.so.1"),
+	testenv.CompileC(t, "-shared", "-fPIC", "-o", filepath.Join(s.dir, "libcuda.so.1"),
 		filepath.Join(fake, "fake_driver.c"), filepath.Join(fake, "fake_defaults.c"))
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("cc: %v\n%s", err, out)
-	}
 	s = s.with("LD_LIBRARY_PATH=" + s.dir)
 	sees := func(s shell, want, code string, flags ...string) {
 		t.Helper()

@@ -53,6 +53,10 @@ func TestSoak(t *testing.T) {
 		start := time.Now()
 		warm := s.run(*soakCalls / 4)
 		end := s.run(*soakCalls - *soakCalls/4)
+		// On a busy machine goroutines take longer to end; a leaked one never does.
+		for tries := 0; end.goroutines > warm.goroutines && tries < 100; tries++ {
+			end = s.measure()
+		}
 		t.Logf("%d calls in %.1f s, %d ended by their context, %d versions\nwarm: %+v\nend:  %+v",
 			*soakCalls, time.Since(start).Seconds(), s.ended.Load(), s.serving.Load(), warm, end)
 

@@ -58,14 +58,14 @@ func TestDeclarationsMatchTheToolkit(t *testing.T) {
 		t.Skip("needs the package's sources")
 	}
 	include, dir := toolkitHeaders(t), t.TempDir()
-	compileC(t, "-fsyntax-only", "-I", include, "testdata/prototypes.c")
+	testenv.CompileC(t, "-fsyntax-only", "-I", include, "testdata/prototypes.c")
 
 	source, binary := filepath.Join(dir, "layout.c"), filepath.Join(dir, "layout")
 	if err := os.WriteFile(source, []byte(layoutProgram(string(header))), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	layout := func(header string) []string {
-		compileC(t, "-I", include, "-include", header, "-o", binary, source)
+		testenv.CompileC(t, "-I", include, "-include", header, "-o", binary, source)
 		out, err := exec.Command(binary).Output()
 		if err != nil {
 			t.Fatal(err)

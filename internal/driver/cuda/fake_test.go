@@ -4,7 +4,6 @@ package cuda
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,14 +17,6 @@ import (
 // byte more it loses the card.
 const refusedShared = 1000
 
-func compileC(t *testing.T, args ...string) {
-	t.Helper()
-	cc := testenv.Tool(t, "cc", "install a C compiler")
-	if out, err := exec.Command(cc, args...).CombinedOutput(); err != nil {
-		t.Fatalf("cc: %v\n%s", err, out)
-	}
-}
-
 // buildFake returns the variable that makes a child load the given sources as its driver.
 func buildFake(t *testing.T, sources ...string) string {
 	if os.Getenv(childVariable) != "" {
@@ -35,7 +26,7 @@ func buildFake(t *testing.T, sources ...string) string {
 		t.Skip("needs the package's sources")
 	}
 	dir := t.TempDir()
-	compileC(t, append([]string{"-shared", "-fPIC", "-o", filepath.Join(dir, "libcuda.so.1")}, sources...)...)
+	testenv.CompileC(t, append([]string{"-shared", "-fPIC", "-o", filepath.Join(dir, "libcuda.so.1")}, sources...)...)
 	return "LD_LIBRARY_PATH=" + dir
 }
 
