@@ -36,11 +36,16 @@ function parts.attention()
   end
 end
 
--- The time of the whole example, with its check, once one of another size has started the device.
+-- The time from the example's text to its kernel's first result, once one of another size has started the device.
 function parts.compile()
   timing.example("attention", 128)
+  local kernel = assert(assert(io.open(timing.path("attention"))):read("*a"):match("^(.*)%-%- To check it")) .. "return attend"
+  local shape = {HEADS, 200, 64}
+  local out, q, k, v = dev:buffer("f16", shape), random("f16", shape, 1), random("f16", shape, 2), random("f16", shape, 3)
+  dev:sync()
   local start = gpu.now()
-  timing.example("attention", 64)
+  assert(loadstring(kernel))(64)(stream, out, q, k, v, true)
+  out:bytes()
   print(("attention_compile\t%.0f"):format(1e6 * (gpu.now() - start)))
 end
 

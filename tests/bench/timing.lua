@@ -31,9 +31,11 @@ function M.random(type, shape, seed)
   return buffer
 end
 
+function M.path(example) return here .. "../../scripts/" .. example .. ".lua" end
+
 -- Runs one of the example scripts, which checks its kernel, and returns what that returns.
 function M.example(name, ...)
-  local script = assert(loadfile(here .. "../../scripts/" .. name .. ".lua"))
+  local script = assert(loadfile(M.path(name)))
   return setfenv(script, setmetatable({print = function() end}, {__index = _G}))(...)
 end
 
