@@ -13,7 +13,8 @@ import (
 func (d *device) tileTarget() tile.Target {
 	c, setting := d.card, d.machine.config.Tiles
 	t := tile.Target{
-		Arch: c.Arch, Matrices: c.Matrices, Chunks: c.backend != base.CPU, Software: c.Software && c.backend != base.CPU,
+		Arch: c.Arch, Matrices: c.Matrices, MatrixShared: c.MatrixShared,
+		Chunks: c.backend != base.CPU, Software: c.Software && c.backend != base.CPU,
 		Threads: min(c.Limits.Threads, c.Limits.Block[0]), Shared: c.Limits.Shared,
 	}
 	if c.Features[driver.FeatureSubgroups] && c.Limits.SubgroupSize <= kernel.MaxSubgroup && c.backend != base.CPU {

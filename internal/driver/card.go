@@ -35,6 +35,8 @@ type Card struct {
 	SharedAtomics64 bool
 	// Matrices lists, for Vulkan, the products of cooperative matrices that a Lua kernel can use.
 	Matrices []kernel.MatrixShape
+	// MatrixShared is the shared memory that the driver takes from a kernel with matrices of a whole group.
+	MatrixShared int
 	Limits   Limits
 	// Batch is how many commands are best queued between two signals, and
 	// InFlight how many may be unfinished before Submit could block.

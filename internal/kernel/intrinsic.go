@@ -113,6 +113,9 @@ func Touches(s Stmt, visit func(*Memory, Use)) {
 
 // WritesBuffer reports whether s itself writes to a buffer.
 func WritesBuffer(s Stmt) bool {
+	if store, ok := s.(*Store); ok && store.Outside {
+		return false
+	}
 	op, whole := s.(*TileOp)
 	writes := whole && op.Kind == TileStore
 	Touches(s, func(m *Memory, how Use) { writes = writes || how&Writing != 0 && m.Space == Global })

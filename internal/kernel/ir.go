@@ -72,6 +72,8 @@ type Kernel struct {
 	// along x, then y, then z, is lane n % Subgroup of subgroup n / Subgroup. Before
 	// specializing, 0 leaves it to the device; after, 0 says that nothing depends on it.
 	Subgroup int
+	// Registers, unless it is 0, is how many of a CUDA device's should be enough for each thread.
+	Registers int
 	// Checked says that the kernel's author is not trusted. Its arrays start as
 	// zeros, and on a GPU it can be stopped while it runs.
 	Checked bool
@@ -120,7 +122,7 @@ type Memory struct {
 	Len   int // Shared and Private: the number of elements
 	// ReadOnly is set for a buffer that is declared const or never written.
 	ReadOnly bool
-	// Scratch says that the compiler made the memory, and writes it before it reads.
+	// Scratch says that the compiler made the memory, and reads no element before it writes it.
 	// It is never cleared.
 	Scratch bool
 	// Align, unless it is 0, is what an Intrinsic needs the address of Shared memory to be
@@ -208,6 +210,8 @@ func (s *Load) Count() int {
 type Store struct {
 	Access
 	Values []*Expr
+	// Outside says that it is known to be out of bounds, and is there only to report that.
+	Outside bool
 }
 
 // Combine names the operation of an Atomic or a Group.
@@ -248,7 +252,11 @@ type Group struct {
 
 // Barrier waits for the threads of the group that come to it, and orders their
 // Shared and Global accesses.
-type Barrier struct{ Site int }
+type Barrier struct {
+	Site int
+	// OnlyShared says that it need not order the Global ones.
+	OnlyShared bool
+}
 
 // Renew stands where a loop of a Checked kernel makes a Shared or Private memory,
 // which then holds zeros again. Specializing leaves it only for the sanitizer.
@@ -273,6 +281,8 @@ type Loop struct {
 	Body []Stmt
 	// Turns, unless it is 0, says that the loop ends by itself, within that many.
 	Turns int64
+	// Rolled keeps the optimizer from unrolling it, and from guessing the range of its counter.
+	Rolled bool
 }
 
 // For is Lua's numeric loop. From, To and Step have Var's type and are

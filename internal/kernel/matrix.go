@@ -107,7 +107,7 @@ type MatrixShape struct {
 var (
 	ClearFragment = &Primitive{Name: "clear_fragment", Scope: WholeSubgroup, Effect: true, Effort: 8, Typed: takes(0, 0)}
 	// LoadFragment reads shared memory from its Ref on, in lines that are Imm[0] words apart: rows,
-	// or columns if Imm[1] is 1. StoreFragment writes it so. Each line starts at a chunk.
+	// or columns if Imm[1] is 1. StoreFragment writes it so. Each line starts at a chunk. Both serve a whole group's matrices too.
 	LoadFragment  = &Primitive{Name: "load_fragment", Scope: WholeSubgroup, Effect: true, Uses: []Use{Reading}, Effort: 4, Typed: takes(0, 0)}
 	StoreFragment = &Primitive{Name: "store_fragment", Scope: WholeSubgroup, Uses: []Use{Writing}, Effort: 8, Typed: takes(0, 0)}
 	// FragmentProduct is the product of the second and the third, plus the fourth.
@@ -117,21 +117,17 @@ var (
 // These work on the matrices of a whole group, which VK_NV_cooperative_matrix2 has. The first is
 // the one that they set, if any.
 var (
-	ClearMatrix = onMatrices("clear_matrix", 0)
+	ClearMatrix = onMatrices("clear_matrix")
 	// ConvertMatrix copies the second, or makes a factor of it if it has sums.
-	ConvertMatrix = onMatrices("convert_matrix", 0)
-	// LoadMatrix and StoreMatrix reach a window of the dense matrix that starts at their Ref, on a
-	// chunk. Their operands are its rows and columns, and the window's row and column. Imm has a
-	// WindowForm.
-	LoadMatrix, StoreMatrix = onMatrices("load_matrix", 4, Reading), onMatrices("store_matrix", 4, Writing)
+	ConvertMatrix = onMatrices("convert_matrix")
 	// MatrixProduct is as FragmentProduct is.
 	MatrixProduct = &Primitive{Name: "matrix_product", Scope: WholeGroup, Effect: true, Effort: 256, Multiplies: true, Typed: takes(0, 0)}
 	// MapMatrix makes each element with the latest function, from its row, its column and the
 	// elements of the other matrices.
-	MapMatrix = onMatrices("map_matrix", 0)
+	MapMatrix = onMatrices("map_matrix")
 	// ReduceMatrix fills each row with what the latest function makes of that row of the second,
 	// pair by pair. If Imm[0] is 1 it does so with columns.
-	ReduceMatrix = onMatrices("reduce_matrix", 0)
+	ReduceMatrix = onMatrices("reduce_matrix")
 )
 
 // A function for the driver to call is an If on the result of OpenFunction, so that passes need know
@@ -142,19 +138,8 @@ var (
 	FunctionResult = &Primitive{Name: "function_result", Effect: true, Typed: takes(0, 1)}
 )
 
-// WindowForm has the constants of a LoadMatrix or a StoreMatrix, as bits.
-type WindowForm int
-
-// The bits.
-const (
-	Transposed WindowForm = 1 << iota
-	// Inside promises that the window lies within the dense matrix. Otherwise what is outside is
-	// loaded as zeros, and not stored.
-	Inside
-)
-
-func onMatrices(name string, operands int, uses ...Use) *Primitive {
-	return &Primitive{Name: name, Scope: WholeGroup, Effect: true, Uses: uses, Effort: 128, Typed: takes(0, operands)}
+func onMatrices(name string) *Primitive {
+	return &Primitive{Name: name, Scope: WholeGroup, Effect: true, Effort: 128, Typed: takes(0, 0)}
 }
 
 func takes(results, operands int) func(*Intrinsic) bool {

@@ -36,7 +36,7 @@ func wholeNumbers(seed uint64) func() float64 {
 func examples(slow bool) []*program {
 	list := []*program{
 		matmul(base.F16, 130, 328, 136, [3]int{128, 64, 128}, 0), matmul(base.F16, 20, 202, 52, [3]int{32, 256, 64}, 0),
-		matmul(base.F32, 70, 100, 52, [3]int{64, 16, 64}, 0), attention(base.F16, 100, 32, 64, 32),
+		matmul(base.F32, 70, 100, 52, [3]int{64, 16, 64}, 0), attention(base.F16, 100, 32, 64, 32), twoProducts(0), twoProducts(3),
 	}
 	if slow {
 		return list
@@ -79,7 +79,7 @@ func TestDevicesAgree(t *testing.T) {
 			}
 			list := programs(info.Backend == "vulkan" && info.Kind == "software")
 			if target.Name == "vulkan-auto" {
-				list = append(list, inGroupMatrices(t)[len(examples(false))-1:]...)
+				list = append(list, inGroupMatrices(t)...)
 			}
 			for _, p := range list {
 				t.Run(p.name, func(t *testing.T) { p.runOn(t, d) })
@@ -110,7 +110,7 @@ func TestTheModelAgrees(t *testing.T) {
 func TestTheExamplesSuitTensorCores(t *testing.T) {
 	assembler := testenv.Tool(t, "ptxas", "install conda-forge's cuda-nvcc-tools")
 	for name, card := range cards {
-		for _, p := range []*program{matmul(base.F16, 1, 1, 1, [3]int{128, 64, 128}, 0), attention(base.F16, 1, 64, 128, 64), matmul(base.I8, 1, 1, 1, [3]int{32, 32, 32}, 0)} {
+		for _, p := range []*program{matmul(base.F16, 1, 1, 1, [3]int{128, 64, 128}, 0), attention(base.F16, 1, 64, 64, 64), matmul(base.I8, 1, 1, 1, [3]int{32, 32, 32}, 0)} {
 			t.Run(name+"/"+p.name, func(t *testing.T) {
 				t.Parallel()
 				k, arch, product := p.specialized(t, card), name, kernel.WarpProduct
@@ -128,5 +128,25 @@ func TestTheExamplesSuitTensorCores(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// Under Vulkan a barrier that orders buffers waits for the loads that a loop has started early.
+func TestTheCheckOfAPartOrdersNoBuffers(t *testing.T) {
+	p := &program{name: "parts", signature: "f32[][][], const f16[][][]", text: `function(y, x)
+  local sum = tile.full("f32", 64, 64, 0)
+  for k = 0, #x[0] - 1, 64 do
+    sum = tile.dot(tile.load(x[group_id()], 0, k, 64, 64), tile.load(x[group_id()], k, 0, 64, 64), sum)
+  end
+  tile.store(y[group_id()], 0, 0, sum)
+end`}
+	ordering := 0
+	kernel.Walk(p.specialized(t, groupCard).Body, func(s kernel.Stmt) {
+		if barrier, ok := s.(*kernel.Barrier); ok && !barrier.OnlyShared {
+			ordering++
+		}
+	})
+	if ordering != 1 {
+		t.Errorf("%d barriers order buffers, want only the one before the store", ordering)
 	}
 }

@@ -1,7 +1,7 @@
 package tiles
 
 import (
-	"fmt"
+	"encoding/binary"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +19,7 @@ import (
 
 // groupCard has the matrices that NVIDIA's Vulkan driver lists.
 var groupCard = func() tile.Target {
-	card := tile.Target{Path: tile.Groups, Chunks: true, Subgroup: 32, Threads: 1024, Shared: 48 << 10}
+	card := tile.Target{Path: tile.Groups, Chunks: true, Subgroup: 32, Threads: 1024, Shared: 48 << 10, MatrixShared: 8 << 10}
 	for elem, depth := range map[base.DType]int{base.F16: 16, base.BF16: 16, base.I8: 32} {
 		for threads, sides := range map[int][2]int{0: {16, 16}, 32: {16, 16}, 64: {16, 16}, 128: {32, 16}, 256: {32, 32}} {
 			card.Matrices = append(card.Matrices, kernel.MatrixShape{Elem: elem, Rows: sides[0], Columns: sides[1], Depth: depth, Threads: threads})
@@ -33,10 +33,9 @@ var groupDevice = spirv.Target{
 	Features: map[string]bool{"subgroups": true, "f16": true, "bf16": true, "i8": true},
 }
 
-// inGroupMatrices returns the examples that suit them, and the first random programs that do.
+// inGroupMatrices returns examples that suit them, and the first random programs that do.
 func inGroupMatrices(t *testing.T) []*program {
-	list := examples(false)
-	list = slices.DeleteFunc(list, func(p *program) bool { return p.args[1].(*buffer).elem == base.F32 })
+	list := []*program{attention(base.F16, 77, 64, 64, 64), attention(base.BF16, 150, 128, 64, 64), twoProducts(0), twoProducts(3)}
 	for seed, want := *firstSeed, len(list)+*count; len(list) < want; seed++ {
 		if p := generate(seed, 128, true); kernel.Calls(p.specialized(t, groupCard).Body, kernel.MatrixProduct) {
 			list = append(list, p)
@@ -84,7 +83,7 @@ end`}
 	}
 }
 
-// groupState is what the model has of a group's matrices. One thread stands for the group.
+// groupState is what the model has of a group's matrices. The first thread has them all.
 type groupState struct {
 	matrices map[*kernel.Matrix]matrix
 	opened   bool // the next If is a function
@@ -107,6 +106,9 @@ func (t *thread) onGroup(s *kernel.Intrinsic) bool {
 	set := func(f func(r, c int) float64) {
 		m := s.Matrices[0]
 		t.matrices[m] = newMatrix(m.Rows, m.Columns, func(r, c int) float64 { return rounded(m.Elem, f(r, c)) })
+	}
+	if t.id != 0 && len(s.Matrices) > 0 {
+		return true
 	}
 	switch s.Op {
 	case kernel.OpenFunction:
@@ -148,20 +150,21 @@ func (t *thread) onGroup(s *kernel.Intrinsic) bool {
 			return v
 		})
 		set(lines.at)
-	case kernel.LoadMatrix:
-		values, index := t.window(s)
+	case kernel.LoadFragment:
+		elem := s.Matrices[0].Elem
 		set(func(r, c int) float64 {
-			if i := index(r, c); i >= 0 {
-				return values[i]
-			}
-			return 0
+			word, i := t.fragmentPlace(s, r, c)
+			return part(elem, uint64(t.anyone().readShared(word)), i)
 		})
-	case kernel.StoreMatrix:
-		values, index := t.window(s)
-		for j, v := range operand(0).values {
-			if i := index(j/operand(0).columns, j%operand(0).columns); i >= 0 {
-				values[i] = v
+	case kernel.StoreFragment:
+		m, elem := operand(0), s.Matrices[0].Elem
+		for i, per := 0, 4/elem.Size(); i < len(m.values); i += per {
+			var data [4]byte
+			for j, v := range m.values[i : i+per] {
+				rig.Check(base.PutFloat(elem, data[j*elem.Size():], v))
 			}
+			word, _ := t.fragmentPlace(s, i/m.columns, i%m.columns)
+			t.anyone().writeShared(word, binary.LittleEndian.Uint32(data[:]))
 		}
 	default:
 		return false
@@ -169,22 +172,14 @@ func (t *thread) onGroup(s *kernel.Intrinsic) bool {
 	return true
 }
 
-// window returns a buffer's elements, and the index among them of each of a matrix's, or -1.
-func (t *thread) window(s *kernel.Intrinsic) ([]float64, func(r, c int) int) {
-	b, start, form := t.args[s.Refs[0].Memory.Param].(*buffer), t.index(s.Refs[0].Index), kernel.WindowForm(s.Imm[0])
-	rows, columns, row, column := t.index(s.Args[0]), t.index(s.Args[1]), t.index(s.Args[2]), t.index(s.Args[3])
-	if (b.offset+start)*b.elem.Size()%16 != 0 {
-		panic(fmt.Sprintf("a %s starts at element %d, which is not on a chunk", s.Op.Name, b.offset+start))
+// anyone stands for the thread, of the driver's choosing, that moves an element of a matrix.
+func (t *thread) anyone() *thread { return &thread{model: t.model, id: -1} }
+
+// fragmentPlace returns the word of shared memory that has an element of a matrix, and its place in that.
+func (t *thread) fragmentPlace(s *kernel.Intrinsic, r, c int) (word, i int) {
+	if s.Imm[1] == 1 {
+		r, c = c, r
 	}
-	return b.values, func(r, c int) int {
-		if form&kernel.Transposed != 0 {
-			r, c = c, r
-		}
-		if r, c = r+row, c+column; r >= 0 && r < rows && c >= 0 && c < columns {
-			return start + r*columns + c
-		} else if form&kernel.Inside != 0 {
-			panic("a window that was to be inside its matrix is not")
-		}
-		return -1
-	}
+	per := 4 / s.Matrices[0].Elem.Size()
+	return t.sharedChunk(s.Refs[0]) + r*s.Imm[0] + c/per, c % per
 }

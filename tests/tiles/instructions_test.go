@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/kernel"
@@ -113,10 +114,17 @@ func part(elem base.DType, word uint64, i int) float64 {
 }
 
 // run returns the elements of a buffer, in so many words, that r names.
-func (t *thread) run(r kernel.Ref, words int) []float64 {
+// A run that is read may straddle an end of its buffer, past which it has a number that no test wants.
+func (t *thread) run(r kernel.Ref, words int, reading bool) []float64 {
+	const stray = 99
 	b, i, count := t.args[r.Memory.Param].(*buffer), t.index(r.Index), 4*words/r.Memory.Elem.Size()
 	if (b.offset+i)%count != 0 {
 		panic("a chunk is misaligned")
+	}
+	if from, to := max(i, 0), min(i+count, len(b.values)); reading && from < to && to-from < count {
+		padded := slices.Repeat([]float64{stray}, count)
+		copy(padded[from-i:], b.values[from:to])
+		return padded
 	}
 	return b.values[i : i+count : len(b.values)]
 }
@@ -125,7 +133,7 @@ func (t *thread) run(r kernel.Ref, words int) []float64 {
 func (t *thread) words(r kernel.Ref, count int, inside bool, fill byte) []uint32 {
 	data, elem := bytes.Repeat([]byte{fill}, 4*count), r.Memory.Elem
 	if inside {
-		for i, v := range t.run(r, count) {
+		for i, v := range t.run(r, count, true) {
 			rig.Check(base.PutFloat(elem, data[i*elem.Size():], v))
 		}
 	}
@@ -163,7 +171,7 @@ func (t *thread) intrinsic(s *kernel.Intrinsic) kernel.Stmt {
 		}
 	case kernel.StoreChunk:
 		for i, per := 0, 4/s.Refs[0].Memory.Elem.Size(); i < 4*per && args[4] != 0; i++ {
-			t.run(s.Refs[0], 4)[i] = part(s.Refs[0].Memory.Elem, args[i/per], i%per)
+			t.run(s.Refs[0], 4, false)[i] = part(s.Refs[0].Memory.Elem, args[i/per], i%per)
 		}
 	case kernel.SharedAddress:
 		t.set(s.Dst[0], uint64(sharedBase+4*t.index(s.Refs[0].Index)))

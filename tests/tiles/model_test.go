@@ -48,11 +48,7 @@ func runModel(k *kernel.Kernel, grid [3]int, args []any) (err error) {
 }
 
 func (m *model) run() {
-	threads := m.k.Threads()
-	if kernel.Calls(m.k.Body, kernel.MatrixProduct) {
-		threads = 1
-	}
-	for id := range threads {
+	for id := range m.k.Threads() {
 		t := &thread{model: m, id: id, vars: make([]uint64, len(m.k.Vars))}
 		t.states, t.matrices = make([]registerState, len(m.k.Vars)), map[*kernel.Matrix]matrix{}
 		var stop func()

@@ -222,3 +222,35 @@ func attention(elem base.DType, length, size, queries, keys int) *program {
 end`, size, queries, keys, elem),
 	}
 }
+
+// twoProducts has a loop whose first load is read again after its last has arrived. Its tiles start
+// before the matrix, whose view starts at an offset.
+func twoProducts(offset int) *program {
+	const side, length, before = 32, 104, 8
+	x, y := newBuffer("x", base.F16, side, length).fill(wholeNumbers(1)), newBuffer("y", base.F32, side, side)
+	x.offset, y.want = offset, make([]float64, side*side)
+	at := func(row, column int) float64 {
+		if column < 0 || column >= length {
+			return 0
+		}
+		return x.values[row*length+column]
+	}
+	for k := -before; k < length; k += side {
+		for i := range side * side * side {
+			row, column, step := i/side/side, i/side%side, i%side
+			y.want[row*side+column] += at(row, k+step) * (at(step, k+column) + at(step, k+before+column))
+		}
+	}
+	return &program{
+		name: fmt.Sprint("two_products_at_", offset), args: []any{y, x}, signature: "f32[][], const f16[][]", grid: [3]int{1, 1, 1},
+		text: `function(y, x)
+  local sum = tile.full("f32", 32, 32, 0)
+  for k = -8, #x[0] - 1, 32 do
+    local first = tile.load(x, 0, k, 32, 32)
+    sum = tile.dot(first, first, sum)
+    sum = tile.dot(first, tile.load(x, 0, k + 8, 32, 32), sum)
+  end
+  tile.store(y, 0, 0, sum)
+end`,
+	}
+}

@@ -37,6 +37,8 @@ uint32_t gvk_fd_features(VkPhysicalDevice card, uint32_t usage);
 // gvk_matrix is VkCooperativeMatrixPropertiesKHR, which is newer than the header that abi.h follows.
 // With threads, in what is that one's padding, it is VkCooperativeMatrixFlexibleDimensionsPropertiesNV.
 typedef struct { VK_HEAD; uint32_t m, n, k, a, b, c, result, saturating, scope, threads; } gvk_matrix;
+// gvk_matrix_limits is VkPhysicalDeviceCooperativeMatrix2PropertiesNV.
+typedef struct { VK_HEAD; uint32_t threads, side, reserved_shared; } gvk_matrix_limits;
 // gvk_matrices is for a card with VK_KHR_cooperative_matrix, or if flexible with VK_NV_cooperative_matrix2.
 VkResult gvk_matrices(VkInstance instance, VkPhysicalDevice card, int flexible, uint32_t *count, gvk_matrix *list);
 

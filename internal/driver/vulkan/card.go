@@ -137,8 +137,10 @@ func (c *card) readProperties() {
 	nv := linkIf[C.VkPhysicalDeviceShaderSMBuiltinsPropertiesNV](c.has[extNVCores], &q, C.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)
 	amd := linkIf[C.VkPhysicalDeviceShaderCoreProperties2AMD](c.has[extAMDCores], &q, C.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD)
 	arm := linkIf[C.VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM](c.has[extARMCores], &q, C.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM)
+	matrices := linkIf[C.gvk_matrix_limits](c.has["cooperativeMatrixWorkgroupScope"], &q, 1000593002)
 	C.gvk_properties(c.handle, q.head())
 
+	c.MatrixShared = int(matrices.reserved_shared)
 	c.UUID = driver.FormatUUID(cast[[16]byte](id.deviceUUID), false)
 	if c.has[extDriver] {
 		c.Driver = C.GoString(&maker.driverName[0]) + " " + C.GoString(&maker.driverInfo[0])

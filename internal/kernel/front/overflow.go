@@ -99,7 +99,7 @@ func (c *compiler) checkBounds(counter *node) {
 	if !slices.ContainsFunc(counter.inputs, func(in *node) bool { return in.watched }) {
 		return
 	}
-	m := c.newMemory(kernel.Memory{Name: kernel.LoopBounds, Space: kernel.Private, Elem: base.I32, Len: 1})
+	m := c.newMemory(kernel.Memory{Name: kernel.LoopBounds, Space: kernel.Private, Elem: base.I32, Len: 1, Scratch: true})
 	outside := kernel.Access{Memory: m, Index: kernel.ConstInt(kernel.I32, 1), Checked: true, Site: c.site(counter.place, m.Name, 0, kernel.I32)}
 	fault := &kernel.Load{Access: outside, Dst: []*kernel.Var{c.k.NewVar("t", kernel.I32)}}
 	c.put(&kernel.If{Cond: c.emitOverflow(counter.inputs...), Then: []kernel.Stmt{fault}})

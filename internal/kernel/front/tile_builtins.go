@@ -130,7 +130,7 @@ func (c *compiler) window(call call, stores bool) func() *kernel.Window {
 			inside = apply(kernel.And, inside, apply(kernel.Lt, b.Index.To(t), m.Extent(b.Axis).To(t)))
 		}
 		inside, first.Index = c.share(inside), w.Start
-		var fault kernel.Stmt = &kernel.Store{Access: first, Values: []*kernel.Expr{zero(kernel.Register(m.Elem))}}
+		var fault kernel.Stmt = &kernel.Store{Access: first, Values: []*kernel.Expr{zero(kernel.Register(m.Elem))}, Outside: true}
 		if !stores {
 			fault = &kernel.Load{Access: first, Dst: []*kernel.Var{c.k.NewVar("t", kernel.Register(m.Elem))}}
 		}

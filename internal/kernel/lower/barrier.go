@@ -97,6 +97,10 @@ func (h *holds) step(s kernel.Stmt, set kernel.VarSet) {
 
 // kernelBarrier lowers one of the kernel's own barriers.
 func (l *lowering) kernelBarrier(s *kernel.Barrier) {
+	if s.OnlyShared {
+		l.barrier()
+		return
+	}
 	writes := slices.ContainsFunc(l.source.Memories, func(m *kernel.Memory) bool { return m.Space == kernel.Global && !m.ReadOnly })
 	if l.holds == nil && writes && !l.wrote {
 		l.holds = findHolds(l.source)

@@ -159,11 +159,14 @@ func (p *pass) loop(s *kernel.Loop) (ended bool) {
 		return p.statements(straight)
 	}
 	l := p.describe(s, s.Body)
+	if s.Rolled {
+		l.rolled, l.retries = true, maxRetries
+	}
 	if ended, ok := p.unroll(l, s.Body, nil); ok {
 		return ended
 	}
 	body, _, breaks := p.anyTurn(l, s.Body, func() {})
-	p.put(&kernel.Loop{Body: body, Turns: s.Turns})
+	p.put(&kernel.Loop{Body: body, Turns: s.Turns, Rolled: s.Rolled})
 	return !breaks
 }
 

@@ -39,7 +39,7 @@ func Specialize(k *kernel.Kernel, block [3]int, sanitize bool) *kernel.Kernel {
 func unrolled(k *kernel.Kernel, block [3]int, sanitize bool, inMemory map[*kernel.Memory]bool) *kernel.Kernel {
 	out := &kernel.Kernel{
 		Name: k.Name, Params: slices.Clone(k.Params), Vars: slices.Clone(k.Vars), Memories: k.Memories,
-		Body: k.Body, Sites: slices.Clone(k.Sites), Block: block, Checked: k.Checked, FastMath: k.FastMath,
+		Body: k.Body, Sites: slices.Clone(k.Sites), Block: block, Checked: k.Checked, FastMath: k.FastMath, Registers: k.Registers,
 	}
 	if k.HasSubgroups() {
 		out.Subgroup = cmp.Or(k.Subgroup, usualSubgroup)
@@ -51,12 +51,12 @@ func unrolled(k *kernel.Kernel, block [3]int, sanitize bool, inMemory map[*kerne
 	return out
 }
 
-// arraysLeft returns the threads' arrays that k still reads or writes.
+// arraysLeft returns the source's arrays for each thread that k still reads or writes.
 func arraysLeft(k *kernel.Kernel) map[*kernel.Memory]bool {
 	left := map[*kernel.Memory]bool{}
 	kernel.Walk(k.Body, func(s kernel.Stmt) {
 		kernel.Touches(s, func(m *kernel.Memory, _ kernel.Use) {
-			if m.Space == kernel.Private {
+			if m.Space == kernel.Private && !m.Scratch {
 				left[m] = true
 			}
 		})

@@ -77,7 +77,7 @@ func (p *pass) stmt(s kernel.Stmt) (ended bool) {
 		for i, e := range s.Values {
 			values[i] = p.expr(e).expr
 		}
-		p.put(&kernel.Store{Access: p.access(s), Values: values})
+		p.put(&kernel.Store{Access: p.access(s), Values: values, Outside: s.Outside})
 	case *kernel.Atomic:
 		own := &kernel.Atomic{Access: p.access(s), Op: s.Op, Dst: s.Dst, Value: p.expr(s.Value).expr}
 		if s.Compare != nil {
@@ -91,7 +91,7 @@ func (p *pass) stmt(s kernel.Stmt) (ended bool) {
 	case *kernel.Intrinsic:
 		p.intrinsic(s)
 	case *kernel.Barrier:
-		p.put(&kernel.Barrier{Site: s.Site})
+		p.put(&kernel.Barrier{Site: s.Site, OnlyShared: s.OnlyShared})
 	case *kernel.Renew:
 		p.put(&kernel.Renew{Memory: s.Memory})
 	case *kernel.If:

@@ -105,7 +105,7 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 		e.declare(m, pool)
 	}
 	if out.Overlaps {
-		e.overlap()
+		e.overlap(p.Layout.Size)
 	}
 	if e.instructions(p.Body); e.err != nil {
 		return nil, e.err
@@ -122,7 +122,11 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 		fmt.Fprintf(&text, ".extern .shared .align %d .b8 %s[];\n\n", pool.align, poolName)
 	}
 	fmt.Fprintf(&text, ".visible .entry %s(.param .align 8 .b8 args[%d])\n", out.Entry, p.Layout.Size)
-	fmt.Fprintf(&text, ".reqntid %d, %d, %d\n{\n\t.reg .b16 %%h;\n", k.Block[0], k.Block[1], k.Block[2])
+	fmt.Fprintf(&text, ".reqntid %d, %d, %d\n", k.Block[0], k.Block[1], k.Block[2])
+	if k.Registers > 0 {
+		fmt.Fprintf(&text, ".maxnreg %d\n", k.Registers)
+	}
+	text.WriteString("{\n\t.reg .b16 %h;\n")
 	for i, class := range classes {
 		fmt.Fprintf(&text, "\t.reg .%s %s<%d>;\n", class.kind, class.prefix, e.registers[i]+1)
 	}
@@ -141,12 +145,22 @@ const earlyGroups = 2048
 
 // overlap lets the next kernel start, which waits in turn until this one has ended.
 // Every thread waits first of all, so that end implies the end of all earlier ones.
-func (e *emitter) overlap() {
+func (e *emitter) overlap(argBytes int) {
 	groups, axis, small := e.temporary(kernel.U32), e.temporary(kernel.U32), e.temporary(kernel.Bool)
 	e.line("mov.u32", groups, "%nctaid.x")
 	for _, name := range []string{"%nctaid.y", "%nctaid.z"} {
 		e.line("mov.u32", axis, name)
 		e.line("mul.lo.u32", groups, groups, axis)
+	}
+	e.line("setp.le.u32", small, groups, fmt.Sprint(earlyGroups))
+	// A kernel that starts early brings its arguments into the cache while it waits. Ptxas would read
+	// them only afterwards, unless the signal seems to depend on them.
+	const cacheLine, mostLines = 64, 4
+	zero, word := e.temporary(kernel.U32), axis
+	e.line("ld.param.u32", zero, fmt.Sprintf("[args+%d]", kernel.ArgZero))
+	for at := min(argBytes, mostLines*cacheLine) - 4; at > kernel.ArgZero; at -= cacheLine {
+		e.line("@"+small+" ld.param.u32", word, fmt.Sprintf("[args+%d]", at))
+		e.line("@"+small+" mad.lo.u32", groups, word, zero, groups)
 	}
 	e.line("setp.le.u32", small, groups, fmt.Sprint(earlyGroups))
 	e.line("@" + small + " griddepcontrol.launch_dependents")

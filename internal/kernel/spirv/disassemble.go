@@ -62,9 +62,7 @@ func (d *disassembler) instruction(op opcode, words []uint32) {
 		switch {
 		case letter == 'r':
 			result = d.id(words[0]) + " ="
-		case letter == '?' && parts[len(parts)-1] == enumerants['Y'][accessNone]:
-			used = 0
-		case letter == 't', letter == 'i', letter == '?':
+		case letter == 't', letter == 'i':
 			part = d.id(words[0])
 		case letter == 's':
 			part, used = quoted(words)

@@ -17,7 +17,6 @@ const groupMatrices = "SPV_NV_cooperative_matrix2"
 func init() {
 	maps.Copy(printers, map[*kernel.Primitive]func(*emitter, *lower.Inst){
 		kernel.ClearMatrix: (*emitter).clearMatrix, kernel.MatrixProduct: (*emitter).product, kernel.ConvertMatrix: (*emitter).convertMatrix,
-		kernel.LoadMatrix: (*emitter).loadMatrix, kernel.StoreMatrix: (*emitter).storeMatrix,
 		kernel.MapMatrix: (*emitter).mapMatrix, kernel.ReduceMatrix: (*emitter).reduceMatrix,
 		kernel.OpenFunction:   func(e *emitter, in *lower.Inst) { e.callee.opened = in.Dst[0] },
 		kernel.FunctionInputs: func(*emitter, *lower.Inst) {},
@@ -27,7 +26,7 @@ func init() {
 
 // HasGroupMatrices reports whether t has all that the primitives on those need.
 func (t Target) HasGroupMatrices() bool {
-	needed := []uint32{capMatrixReductions, capMatrixConversions, capMatrixPerElement, capMatrixTensorAddressing}
+	needed := []uint32{capMatrixReductions, capMatrixConversions, capMatrixPerElement}
 	return t.Version >= groupsVersion && !slices.ContainsFunc(needed, func(c uint32) bool { return !slices.Contains(t.Capabilities, c) })
 }
 
@@ -43,42 +42,6 @@ func (e *emitter) convertMatrix(in *lower.Inst) {
 	}
 	e.extend(capMatrixConversions, groupMatrices)
 	e.setMatrix(to, op, e.matrix(from))
-}
-
-// window returns the pointer of a LoadMatrix or a StoreMatrix, and the operands that follow the matrix.
-func (e *emitter) window(in *lower.Inst, access uint32) (pointer uint32, rest []uint32) {
-	const clampUndefined, clampConstant = 0, 1
-	e.extend(capMatrixTensorAddressing, groupMatrices)
-	e.extend(capTensorAddressing, "SPV_NV_tensor_addressing")
-	form, args, v := kernel.WindowForm(in.Imm[0]), e.idsOf(in.Args), e.view(in.Refs[0].Memory, 1)
-	clamp, rows, columns := clampConstant, e.word(in.Matrices[0].Rows), e.word(in.Matrices[0].Columns)
-	if form&kernel.Inside != 0 {
-		clamp = clampUndefined
-	}
-	addressing := []uint32{addressingNone}
-	if form&kernel.Transposed != 0 {
-		swapped := e.unique(opTypeTensorView, e.word(2), e.constant(kernel.Bool, 0), e.word(1), e.word(0))
-		rows, columns, addressing = columns, rows, []uint32{addressingView, e.value(opCreateTensorView, swapped)}
-	}
-	t := e.unique(opTypeTensorLayout, e.word(2), e.word(clamp))
-	layout := e.value(opTensorLayoutSetDimension, t, e.value(opCreateTensorLayout, t), args[0], args[1])
-	layout = e.value(opTensorLayoutSlice, t, layout, args[2], rows, args[3], columns)
-	memory := e.coherence(v, access)
-	if memory == nil {
-		memory = []uint32{accessNone}
-	}
-	return e.address(v, e.id(in.Refs[0].Index), 1), slices.Concat([]uint32{layout}, memory, addressing)
-}
-
-func (e *emitter) loadMatrix(in *lower.Inst) {
-	m := in.Matrices[0]
-	pointer, rest := e.window(in, accessVisible)
-	e.setMatrix(m, opCooperativeMatrixLoadTensor, append([]uint32{pointer, e.value(opUndef, e.matrixType(m))}, rest...)...)
-}
-
-func (e *emitter) storeMatrix(in *lower.Inst) {
-	pointer, rest := e.window(in, accessAvailable)
-	e.code.add(opCooperativeMatrixStoreTensor, append([]uint32{pointer, e.matrix(in.Matrices[0])}, rest...)...)
 }
 
 func (e *emitter) mapMatrix(in *lower.Inst) {

@@ -2,6 +2,7 @@ package spirv
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/kernel"
@@ -116,4 +117,11 @@ func (e *emitter) product(in *lower.Inst) {
 		operands = append(operands, allSigned)
 	}
 	e.setMatrix(m[0], opCooperativeMatrixMulAdd, operands...)
+}
+
+// multiplies reports whether body has a product of matrices.
+func multiplies(body []*lower.Inst) bool {
+	return slices.ContainsFunc(body, func(in *lower.Inst) bool {
+		return in.Primitive != nil && in.Primitive.Multiplies || multiplies(in.Body) || multiplies(in.Else)
+	})
 }

@@ -5,7 +5,7 @@ type opcode uint32
 
 // form is how an instruction is written. Each letter stands for an operand: t
 // the result's type, r the result, i an id, n a number, s a string, and a capital
-// one of the enumerations. A ? is an id unless the operand before is 0. The last letter repeats.
+// one of the enumerations. The last letter repeats.
 type form struct{ name, operands string }
 
 // forms has every instruction that Emit uses.
@@ -108,7 +108,7 @@ var (
 	opAtomicAnd                 = define(240, "OpAtomicAnd", "tri")
 	opAtomicOr                  = define(241, "OpAtomicOr", "tri")
 	opAtomicXor                 = define(242, "OpAtomicXor", "tri")
-	opLoopMerge                 = define(246, "OpLoopMerge", "iiF")
+	opLoopMerge                 = define(246, "OpLoopMerge", "iiL")
 	opSelectionMerge            = define(247, "OpSelectionMerge", "iF")
 	opLabel                     = define(248, "OpLabel", "r")
 	opBranch                    = define(249, "OpBranch", "i")
@@ -134,15 +134,7 @@ var (
 	opAtomicFAddEXT             = define(6035, "OpAtomicFAddEXT", "tri")
 
 	opCooperativeMatrixReduce       = define(5366, "OpCooperativeMatrixReduceNV", "triRi")
-	opCooperativeMatrixLoadTensor   = define(5367, "OpCooperativeMatrixLoadTensorNV", "triiiY?Ti")
-	opCooperativeMatrixStoreTensor  = define(5368, "OpCooperativeMatrixStoreTensorNV", "iiiY?Ti")
 	opCooperativeMatrixPerElementOp = define(5369, "OpCooperativeMatrixPerElementOpNV", "tri")
-	opTypeTensorLayout              = define(5370, "OpTypeTensorLayoutNV", "ri")
-	opTypeTensorView                = define(5371, "OpTypeTensorViewNV", "ri")
-	opCreateTensorLayout            = define(5372, "OpCreateTensorLayoutNV", "tr")
-	opTensorLayoutSetDimension      = define(5373, "OpTensorLayoutSetDimensionNV", "tri")
-	opTensorLayoutSlice             = define(5375, "OpTensorLayoutSliceNV", "tri")
-	opCreateTensorView              = define(5377, "OpCreateTensorViewNV", "tr")
 )
 
 // enumerants has the names of the enumerations' values, by their letter in a form.
@@ -161,9 +153,6 @@ var (
 	modelGLSL450                 = enumerant('M', 1, "GLSL450")
 	modelVulkan                  = enumerant('M', 3, "Vulkan")
 	encodingBFloat16             = enumerant('N', 0, "BFloat16KHR")
-	accessNone                   = enumerant('Y', 0, "None")
-	addressingNone               = enumerant('T', 0, "None")
-	addressingView               = enumerant('T', 1, "TensorView")
 	reduceRow                    = enumerant('R', 1, "Row")
 	reduceColumn                 = enumerant('R', 2, "Column")
 	accessAvailable              = enumerant('Y', 0x28, "MakePointerAvailable|NonPrivatePointer")
@@ -171,6 +160,8 @@ var (
 	allSigned                    = enumerant('Z', 0xf, "MatrixASignedComponentsKHR|MatrixBSignedComponentsKHR|MatrixCSignedComponentsKHR|MatrixResultSignedComponentsKHR")
 	modelGLCompute               = enumerant('E', 5, "GLCompute")
 	controlNone                  = enumerant('F', 0, "None")
+	controlRolled                = enumerant('L', 2, "DontUnroll")
+	controlFree                  = enumerant('L', 0, "None")
 	modeLocalSize                = enumerant('O', 17, "LocalSize")
 	modeRoundingModeRTE          = enumerant('O', 4462, "RoundingModeRTE")
 	modeSignedZeroInfNanPreserve = enumerant('O', 4461, "SignedZeroInfNanPreserve")
@@ -203,8 +194,6 @@ var (
 	capMatrixReductions          = enumerant('C', 5430, "CooperativeMatrixReductionsNV")
 	capMatrixConversions         = enumerant('C', 5431, "CooperativeMatrixConversionsNV")
 	capMatrixPerElement          = enumerant('C', 5432, "CooperativeMatrixPerElementOperationsNV")
-	capMatrixTensorAddressing    = enumerant('C', 5433, "CooperativeMatrixTensorAddressingNV")
-	capTensorAddressing          = enumerant('C', 5439, "TensorAddressingNV")
 	capCooperativeMatrix         = enumerant('C', 6022, "CooperativeMatrixKHR")
 	capAtomicFloat32AddEXT       = enumerant('C', 6033, "AtomicFloat32AddEXT")
 	capAtomicFloat64AddEXT       = enumerant('C', 6034, "AtomicFloat64AddEXT")

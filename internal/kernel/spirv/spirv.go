@@ -318,7 +318,11 @@ func (e *emitter) loop(body []*lower.Inst) {
 	e.loopEnd = e.newID()
 	e.end(opBranch, header)
 	e.begin(header)
-	e.code.add(opLoopMerge, e.loopEnd, again, controlNone)
+	control := controlFree
+	if multiplies(body) {
+		control = controlRolled // NVIDIA's driver would repeat it eight times, and run out of registers
+	}
+	e.code.add(opLoopMerge, e.loopEnd, again, control)
 	e.end(opBranch, first)
 	e.block(first, body, again)
 	e.block(again, nil, header)

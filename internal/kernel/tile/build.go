@@ -133,17 +133,19 @@ func (b *builder) count(from expr, end, step int, body func(i expr)) {
 		b.put(&kernel.If{Cond: kernel.Apply(kernel.Le, number(end), i.Read()), Then: []kernel.Stmt{&kernel.Break{}}})
 	})
 	b.when(kernel.Apply(kernel.Lt, i.Read(), number(end)), func() {
-		b.put(&kernel.Loop{Body: turn, Turns: int64((end + step - 1) / step)})
+		b.put(&kernel.Loop{Body: turn, Turns: int64((end + step - 1) / step), Rolled: true})
 	})
 }
 
-func (b *builder) barrier() {
+// meet puts a barrier, or adds to one that it would follow.
+func (b *builder) meet(onlyShared bool) {
 	if n := len(b.list); n > 0 {
-		if _, again := b.list[n-1].(*kernel.Barrier); again {
+		if last, again := b.list[n-1].(*kernel.Barrier); again {
+			b.list[n-1] = &kernel.Barrier{Site: last.Site, OnlyShared: last.OnlyShared && onlyShared}
 			return
 		}
 	}
-	b.put(&kernel.Barrier{Site: b.site})
+	b.put(&kernel.Barrier{Site: b.site, OnlyShared: onlyShared})
 }
 
 // read loads n adjacent elements, whose index is a multiple of n.
@@ -214,6 +216,7 @@ func number(n int) expr  { return kernel.ConstInt(kernel.I32, int64(n)) }
 func add(a, b expr) expr { return kernel.Apply(kernel.Add, a, b) }
 func sub(a, b expr) expr { return kernel.Apply(kernel.Sub, a, b) }
 func mul(a, b expr) expr { return kernel.Apply(kernel.Mul, a, b) }
+func not(a expr) expr    { return kernel.Apply(kernel.Not, a) }
 func and(a, b expr) expr { return kernel.Apply(kernel.And, a, b) }
 
 func equal(a, b expr) expr      { return kernel.Apply(kernel.Eq, a, b) }

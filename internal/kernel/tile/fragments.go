@@ -18,8 +18,16 @@ func (t Target) patchLanes(m kernel.MatrixShape) layout {
 	return slices.Concat(columnBits(run, m.Columns), rowBits(1, m.Rows)).sized(log2(t.Subgroup))
 }
 
-func (x *expander) onFragments(op *kernel.Primitive, matrices ...*kernel.Matrix) {
+func (x *expander) onMatrices(op *kernel.Primitive, matrices ...*kernel.Matrix) {
 	x.do(kernel.Intrinsic{Op: op, Matrices: matrices})
+}
+
+// moveFragment loads or stores m from a word of the arena on. Its rows, or if flipped its columns, are pitch words apart.
+func (x *expander) moveFragment(op *kernel.Primitive, m *kernel.Matrix, word expr, pitch int, flipped bool) {
+	x.do(kernel.Intrinsic{
+		Op: op, Matrices: []*kernel.Matrix{m}, Imm: []int{pitch, int(kernel.ConstBool(flipped).Bits)},
+		Refs: []kernel.Ref{{Memory: x.memory, Index: word}},
+	})
 }
 
 // fragmentCorners returns the rows and the columns at which a subgroup's sums of op start.
@@ -35,21 +43,38 @@ func (x *expander) newSums(op *kernel.TileOp) fragmentSums {
 	for _, row := range rows {
 		for _, column := range columns {
 			own := &kernel.Matrix{Elem: op.Dst.Elem, Rows: m.Rows, Columns: m.Columns, Role: kernel.Sums, Scope: kernel.WholeSubgroup}
-			x.onFragments(kernel.ClearFragment, own)
+			x.onMatrices(kernel.ClearFragment, own)
 			sums[point{row, column}] = own
 		}
 	}
 	return sums
 }
 
-// keeping spells out a loop. A sum to which the loop only adds products returns once, after it.
-func (x *expander) keeping(loop *kernel.For, spell func()) {
-	var kept []*kernel.TileOp
+// keptBy lists the products of a loop that add to sums of which it makes no other use.
+func (c census) keptBy(loop *kernel.For) []*kernel.TileOp {
 	inside := takeCensus(loop.Body)
-	for _, op := range tileOps(loop.Body) {
-		if x.paths[op] == Fragments && x.kept[op] == nil && x.addsInPlace(op) && inside.definitions[op.Dst] == 1 && inside.uses[op.Dst] == 1 {
-			kept, x.kept[op] = append(kept, op), x.newSums(op)
+	return slices.DeleteFunc(tileOps(loop.Body), func(op *kernel.TileOp) bool {
+		return op.Kind != kernel.TileDot || !c.addsInPlace(op) || inside.definitions[op.Dst] != 1 || inside.uses[op.Dst] != 1
+	})
+}
+
+// keepsAll reports whether a loop keeps the sums of each of body's products.
+func keepsAll(body []kernel.Stmt) bool {
+	c, left := takeCensus(body), slices.DeleteFunc(tileOps(body), func(op *kernel.TileOp) bool { return op.Kind != kernel.TileDot })
+	kernel.Walk(body, func(s kernel.Stmt) {
+		if loop, ok := s.(*kernel.For); ok {
+			kept := c.keptBy(loop)
+			left = slices.DeleteFunc(left, func(op *kernel.TileOp) bool { return slices.Contains(kept, op) })
 		}
+	})
+	return len(left) == 0
+}
+
+// keeping spells out a loop. The sums that it keeps return once, after it.
+func (x *expander) keeping(loop *kernel.For, spell func()) {
+	kept := slices.DeleteFunc(x.keptBy(loop), func(op *kernel.TileOp) bool { return x.paths[op] != Fragments || x.kept[op] != nil })
+	for _, op := range kept {
+		x.kept[op] = x.newSums(op)
 	}
 	spell()
 	for _, op := range kept {
@@ -104,10 +129,7 @@ func (x *expander) addFragments(op *kernel.TileOp, sums fragmentSums, a, b *pane
 	subgroups := slices.Concat(make(layout, lanes), x.sumsLayout(op)[lanes:])
 	load := func(s *panels, l layout, corner point, own kernel.Matrix) *kernel.Matrix {
 		own.Elem, own.Scope = m.Elem, kernel.WholeSubgroup
-		x.do(kernel.Intrinsic{
-			Op: kernel.LoadFragment, Matrices: []*kernel.Matrix{&own}, Imm: []int{s.pitch(), int(kernel.ConstBool(s.flipped).Bits)},
-			Refs: []kernel.Ref{{Memory: x.memory, Index: x.address(s, l.mapped(s.stored))(s.stored(corner))}},
-		})
+		x.moveFragment(kernel.LoadFragment, &own, x.address(s, l.mapped(s.stored))(s.stored(corner)), s.pitch(), s.flipped)
 		return &own
 	}
 	rows, columns := x.fragmentCorners(op)
@@ -120,7 +142,7 @@ func (x *expander) addFragments(op *kernel.TileOp, sums fragmentSums, a, b *pane
 			v := load(b, subgroups.columns(), point{k, column}, kernel.Matrix{Rows: m.Depth, Columns: m.Columns, Role: kernel.RightFactor})
 			for i, row := range rows {
 				sum := sums[point{row, column}]
-				x.onFragments(kernel.FragmentProduct, sum, us[i], v, sum)
+				x.onMatrices(kernel.FragmentProduct, sum, us[i], v, sum)
 			}
 		}
 	}
@@ -145,10 +167,7 @@ func (x *expander) collect(op *kernel.TileOp, sums fragmentSums) *value {
 	for batch := range slices.Chunk(corners, most) {
 		x.barrier()
 		for i, corner := range batch {
-			x.do(kernel.Intrinsic{
-				Op: kernel.StoreFragment, Matrices: []*kernel.Matrix{sums[corner]}, Imm: []int{patch.pitch(), 0},
-				Refs: []kernel.Ref{{Memory: x.memory, Index: add(patch.start, number(i*patch.words()))}},
-			})
+			x.moveFragment(kernel.StoreFragment, sums[corner], add(patch.start, number(i*patch.words())), patch.pitch(), false)
 		}
 		x.barrier()
 		for i, corner := range batch {

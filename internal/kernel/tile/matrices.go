@@ -7,25 +7,20 @@ import (
 	"github.com/gorun-gpu/gorun/internal/kernel"
 )
 
-// With VK_NV_cooperative_matrix2 a tile is a matrix of the whole group, and the driver chooses layouts
-// and shared memory. A tile is held as sums, of its register type, unless it is loaded only to be a factor.
+// With VK_NV_cooperative_matrix2 a tile is a matrix of the whole group, and the driver chooses
+// layouts. A tile is held as sums, of its register type, unless it is loaded only to be a factor.
 
 // widestMatrix is the side that every such driver takes.
 const widestMatrix = 256
 
 // translator turns tile statements into those on matrices, one for one.
 type translator struct {
-	*plan
-	builder
+	*expander
 	// grain divides the sides of every matrix. A side of 1 is held that many times over.
 	grain int
 	held  map[*kernel.Tile]*kernel.Matrix
-	// loaded has the factors that come straight from a buffer.
+	// loaded has the factors that come from the arena.
 	loaded map[factor]*kernel.Matrix
-	// inside has the loads that need no check in the present loop.
-	inside       []*kernel.TileOp
-	scalarWrites bool
-	last         kernel.Stmt
 }
 
 type factor struct {
@@ -33,14 +28,15 @@ type factor struct {
 	role kernel.Role
 }
 
-// inMatrices makes body that of k, and returns the size of its groups. It reports false, and leaves k
-// alone, if the driver's matrices cannot do all that body does.
-func inMatrices(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target) (size [3]int, ok bool) {
-	x := &translator{plan: newPlan(body, t), held: map[*kernel.Tile]*kernel.Matrix{}, loaded: map[factor]*kernel.Matrix{}, last: body[len(body)-1]}
-	x.stage(body, 1)
+// inMatrices returns k with body in such matrices, and the size of its groups. It returns nil if
+// they cannot do all that body does.
+func inMatrices(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target) (*kernel.Kernel, [3]int) {
+	if keepsAll(body) { // then the matrices of subgroups do as well, and need less of the driver
+		return nil, block
+	}
 	sizes := [][3]int{block}
 	if block[0] == 0 {
-		// NVIDIA's driver makes far better code for four warps than for eight, which are the last resort.
+		// Two groups of four warps take turns on a multiprocessor, where one of eight would wait for itself.
 		most := t.below().groupSize(body)
 		sizes = nil
 		for threads := min(most, 4*warpSize); threads >= warpSize; threads /= 2 {
@@ -48,14 +44,24 @@ func inMatrices(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target) (s
 		}
 		sizes = append(sizes, [3]int{most, 1, 1})
 	}
-	i := slices.IndexFunc(sizes, func(size [3]int) bool { return size[1]*size[2] == 1 && x.suits(k, size[0]) })
-	if i < 0 {
-		return block, false
+	t.Shared -= t.MatrixShared
+	for _, size := range sizes {
+		for _, f := range t.fits() {
+			own := withoutTiles(k)
+			parted, ok := inParts(own, body, f.parts)
+			if !ok || f.stages == 0 || size[1]*size[2] != 1 {
+				continue
+			}
+			p := newPlan(parted, t)
+			p.threadBits = log2(size[0])
+			p.stage(parted, f.stages)
+			x := &translator{expander: newExpander(p, size[0]), held: map[*kernel.Tile]*kernel.Matrix{}, loaded: map[factor]*kernel.Matrix{}}
+			if x.suits(own, size[0]) && x.attempt(own, parted, size, x.statements) == nil {
+				return own, size
+			}
+		}
 	}
-	x.start(k, sizes[i])
-	x.scalarWrites = hasScalarWrites(body)
-	k.Body = x.nested(func() { x.statements(body) })
-	return sizes[i], true
+	return nil, block
 }
 
 // suits sets the grain for groups of that many threads, and reports whether they can run k.
@@ -71,7 +77,7 @@ func (x *translator) suits(k *kernel.Kernel, threads int) bool {
 		}
 		x.grain = max(x.grain, x.Matrices[i].Rows, x.Matrices[i].Columns, x.Matrices[i].Depth)
 	}
-	return x.grain > 0 && spareShared(k, threads) <= x.Shared/2 && !slices.ContainsFunc(x.ops, func(op *kernel.TileOp) bool { return !x.takes(op, threads) })
+	return x.grain > 0 && spareShared(k, threads) <= x.Shared && !slices.ContainsFunc(x.ops, func(op *kernel.TileOp) bool { return !x.takes(op, threads) })
 }
 
 func (x *translator) takes(op *kernel.TileOp, threads int) bool {
@@ -100,11 +106,34 @@ func (x *translator) takes(op *kernel.TileOp, threads int) bool {
 }
 
 func (x *translator) statements(list []kernel.Stmt) {
+	var staged []func() // loads in a row, which share a barrier
+	takeFactors := func() {
+		x.settle()
+		for _, take := range staged {
+			take()
+		}
+		staged = nil
+	}
 	for _, s := range list {
-		if op, ok := s.(*kernel.TileOp); ok {
-			x.site = op.Site
+		op, isOp := s.(*kernel.TileOp)
+		if isOp {
+			x.op, x.site = op, op.Site
+		}
+		if isOp && x.staged[op.Dst] {
+			if op.Kind == kernel.TileLoad {
+				staged = append(staged, x.stageFactors(op))
+			}
+			continue
+		}
+		if needsSettled(s) {
+			takeFactors()
+		}
+		switch loop, _ := s.(*kernel.For); {
+		case isOp:
 			x.operation(op)
-		} else if loop, ok := s.(*kernel.For); !ok || !x.inTwo(loop) {
+		case x.pipelines[loop] != nil:
+			x.pipelined(loop, x.statements)
+		default:
 			x.rebuild(s, x.statements)
 		}
 	}
@@ -117,7 +146,7 @@ func (x *translator) operation(op *kernel.TileOp) {
 	case kernel.TileStore:
 		x.store(op)
 	case kernel.TileCopy:
-		x.on(kernel.ConvertMatrix, x.of(op.Dst), x.of(op.Srcs[0]))
+		x.onMatrices(kernel.ConvertMatrix, x.of(op.Dst), x.of(op.Srcs[0]))
 	case kernel.TileMap:
 		x.apply(op)
 	case kernel.TileReduce:
@@ -130,12 +159,8 @@ func (x *translator) operation(op *kernel.TileOp) {
 		} else {
 			sums = x.zeros(*x.of(op.Dst))
 		}
-		x.on(kernel.MatrixProduct, x.of(op.Dst), x.factor(op.Srcs[0], kernel.LeftFactor), x.factor(op.Srcs[1], kernel.RightFactor), sums)
+		x.onMatrices(kernel.MatrixProduct, x.of(op.Dst), x.factor(op.Srcs[0], kernel.LeftFactor), x.factor(op.Srcs[1], kernel.RightFactor), sums)
 	}
-}
-
-func (x *translator) on(op *kernel.Primitive, matrices ...*kernel.Matrix) {
-	x.do(kernel.Intrinsic{Op: op, Matrices: matrices})
 }
 
 // of returns the sums that hold t.
@@ -151,7 +176,7 @@ func (x *translator) of(t *kernel.Tile) *kernel.Matrix {
 }
 
 func (x *translator) zeros(m kernel.Matrix) *kernel.Matrix {
-	x.on(kernel.ClearMatrix, &m)
+	x.onMatrices(kernel.ClearMatrix, &m)
 	return &m
 }
 
@@ -164,7 +189,7 @@ func (x *translator) factor(t *kernel.Tile, role kernel.Role) *kernel.Matrix {
 		return x.loaded[factor{t, role}]
 	}
 	m := factorMatrix(t.Elem, t, role)
-	x.on(kernel.ConvertMatrix, m, x.of(t))
+	x.onMatrices(kernel.ConvertMatrix, m, x.of(t))
 	return m
 }
 
@@ -185,7 +210,7 @@ func (x *translator) each(out *kernel.Matrix, srcs []*kernel.Matrix, body func(r
 	x.function(slices.Concat(place, values), func() expr {
 		return body(place[0].Read().To(kernel.I32), place[1].Read().To(kernel.I32), reads(values))
 	})
-	x.on(kernel.MapMatrix, append([]*kernel.Matrix{out}, srcs...)...)
+	x.onMatrices(kernel.MapMatrix, append([]*kernel.Matrix{out}, srcs...)...)
 }
 
 func (x *translator) reduce(out, from *kernel.Matrix, columns bool, combine func(a, b expr) expr) {

@@ -12,6 +12,10 @@ type pipeline struct {
 	// windows has those of the loads, in terms of the loop's counter and of what the loop
 	// does not change.
 	windows []*kernel.Window
+	// batches has the loads that no product parts, as the index of the first of each.
+	batches []int
+	// lingers says that a product may still read the first batch after the last has arrived.
+	lingers bool
 	// stages counts the turns for which shared memory has room, and ahead is how many turns
 	// early a copy starts.
 	stages, ahead int
@@ -24,8 +28,12 @@ type pipeline struct {
 type flight struct {
 	// arriving says that copies to shared memory may be under way, which no pipeline awaits.
 	arriving bool
+	// repeating says that the present statement is in a pipeline's loop.
+	repeating bool
 	// early has the place of each load of the enclosing pipelines, in the present turn.
 	early map[*kernel.TileOp]*panels
+	// arrivals has what brings a later batch of a turn there, by its first load.
+	arrivals map[*kernel.TileOp]func()
 	// meanwhile has what to do between starting a product and waiting for it, and unawaited
 	// the products for which only the end of their loop waits.
 	meanwhile map[*kernel.TileOp]func()
@@ -33,7 +41,10 @@ type flight struct {
 }
 
 func newFlight() flight {
-	return flight{early: map[*kernel.TileOp]*panels{}, meanwhile: map[*kernel.TileOp]func(){}, unawaited: map[*kernel.TileOp]bool{}}
+	return flight{
+		early: map[*kernel.TileOp]*panels{}, arrivals: map[*kernel.TileOp]func(){},
+		meanwhile: map[*kernel.TileOp]func(){}, unawaited: map[*kernel.TileOp]bool{},
+	}
 }
 
 // pipelineOf returns nil for a loop with no load that can start early.
@@ -42,26 +53,40 @@ func (p *plan) pipelineOf(loop *kernel.For, stages int) *pipeline {
 	if !ok {
 		return nil
 	}
-	line := &pipeline{stages: stages, ahead: stages - 1}
-	var products []*kernel.TileOp
-	for _, s := range loop.Body {
+	line, parted, firstRead := &pipeline{lingers: true}, true, 0
+	var others []*kernel.TileOp
+	for i, s := range loop.Body {
 		switch s := s.(type) {
 		case *kernel.Assign:
 			f.learn(s)
 		case *kernel.TileOp:
-			if s.Kind != kernel.TileLoad || !p.staged[s.Dst] {
-				products = append(products, s)
+			if !p.staged[s.Dst] {
+				others, parted = append(others, s), parted || s.Kind == kernel.TileDot
+			} else if s.Kind != kernel.TileLoad {
+				continue
 			} else if w := f.window(s.Window); w != nil {
+				if parted {
+					line.batches, line.lingers, parted = append(line.batches, len(line.loads)), len(line.loads) == 0 || firstRead > i, false
+				}
+				if last, _ := p.reach(loop.Body, i); len(line.batches) == 1 {
+					firstRead = max(firstRead, last)
+				}
 				line.loads, line.windows = append(line.loads, s), append(line.windows, w)
 			}
 		}
 	}
-	if len(line.loads) == 0 {
+	// A turn of several products is long enough to hide its loads. Few stages then leave room for more groups.
+	switch several := len(line.batches) > 1; {
+	case len(line.loads) == 0:
 		return nil
+	case several && p.copiesAhead():
+		stages = 2
+	case several:
+		stages = 1
 	}
-	products = slices.DeleteFunc(products, func(op *kernel.TileOp) bool { return op.Kind == kernel.TileTranspose && p.staged[op.Dst] })
-	if len(products) == 1 && stages > 2 && p.canRunOn(products[0], loop.Body, len(line.loads)) {
-		line.running, line.ahead = products[0], stages-2
+	line.stages, line.ahead = stages, stages-1
+	if len(others) == 1 && stages > 2 && p.canRunOn(others[0], loop.Body, len(line.loads)) {
+		line.running, line.ahead = others[0], stages-2
 	}
 	return line
 }
@@ -101,10 +126,17 @@ func (r *ring) later(counter, turns expr) (then, exists expr) {
 func (r *ring) runs() expr { return kernel.Apply(kernel.Le, r.loop.From, r.loop.To) }
 
 func (r *ring) advance(stage *kernel.Var) {
-	r.set(stage, pick(equal(stage.Read(), number(r.stages-1)), number(0), add(stage.Read(), number(1))))
+	next := add(stage.Read(), number(1))
+	if r.stages&(r.stages-1) == 0 {
+		r.set(stage, and(next, number(r.stages-1))) // whose range the optimizer finds in fewer passes
+	} else {
+		r.set(stage, pick(equal(next, number(r.stages)), number(0), next))
+	}
 }
 
-func (x *expander) pipelined(loop *kernel.For, p *pipeline) {
+// pipelined puts a loop that has a pipeline, with what spell puts for its body.
+func (x *expander) pipelined(loop *kernel.For, spell func([]kernel.Stmt)) {
+	p := x.pipelines[loop]
 	r := &ring{expander: x, pipeline: p, loop: *loop}
 	for _, op := range p.loads {
 		x.op, x.site = op, op.Site
@@ -119,14 +151,18 @@ func (x *expander) pipelined(loop *kernel.For, p *pipeline) {
 	if x.arriving = false; x.copiesAhead() {
 		open = r.byCopies
 	}
-	begin := open()
+	begin, end := open(reading)
 	r.loop.Body = x.nested(func() {
 		for i, op := range p.loads {
 			x.early[op] = r.inStage(i, reading.Read())
 		}
+		outer := x.repeating
+		x.repeating = true
 		begin()
-		x.statements(loop.Body)
+		spell(loop.Body)
 		r.advance(reading)
+		end()
+		x.repeating = outer
 	})
 	x.put(&r.loop)
 	if x.arriving = arriving; p.running != nil {
@@ -135,9 +171,9 @@ func (x *expander) pipelined(loop *kernel.For, p *pipeline) {
 	x.fenceLoad()
 }
 
-// byCopies starts the loads of the first turns, and returns what begins each turn. One barrier there
+// byCopies starts the loads of the first turns, and returns what begins and ends each turn. One barrier
 // serves both ways: this turn's loads have arrived, and the stage to fill next has been read.
-func (r *ring) byCopies() (begin func()) {
+func (r *ring) byCopies(*kernel.Var) (begin, end func()) {
 	start := func(counter, turns, stage, cond expr) {
 		then, exists := r.later(counter, turns)
 		r.when(all(cond, exists), func() {
@@ -156,30 +192,48 @@ func (r *ring) byCopies() (begin func()) {
 			start(r.loop.Var.Read(), number(r.ahead), filling.Read(), nil)
 			r.advance(filling)
 		})
-	}
+	}, func() {}
 }
 
-// throughRegisters is byCopies for a device without those. It reads one turn ahead.
-func (r *ring) throughRegisters() (begin func()) {
-	held := make([][][]*kernel.Var, len(r.loads))
-	start := func(counter, wanted expr) {
-		for i, w := range r.windows {
-			r.fetch(r.panels[i], inTurn(w, r.loop.Var, counter), held[i], wanted)
+// throughRegisters is byCopies for a device without those. Each batch is read while the products
+// of the one before it run, so registers hold only one at a time. None is held from a turn to the
+// next, since NVIDIA's Vulkan driver would wait for it early, to move it.
+func (r *ring) throughRegisters(reading *kernel.Var) (begin, end func()) {
+	ends := slices.Concat(r.batches[1:], []int{len(r.loads)})
+	// start reads a batch of the turn with that counter, if it exists. The result puts it in the arena.
+	start := func(batch int, counter, exists expr) (finish func()) {
+		var stashes []func(*panels)
+		for i := r.batches[batch]; i < ends[batch]; i++ {
+			stashes = append(stashes, r.fetch(r.panels[i], inTurn(r.windows[i], r.loop.Var, counter), exists))
 		}
-	}
-	for i, s := range r.panels {
-		held[i] = r.newHeld(s)
-	}
-	start(r.loop.From, r.runs())
-	return func() {
-		if r.stages == 1 {
+		return func() {
+			for i, stash := range stashes {
+				stash(r.inStage(r.batches[batch]+i, reading.Read()))
+			}
 			r.barrier()
 		}
-		for i, op := range r.loads {
-			r.stash(r.early[op], r.windows[i], held[i])
+	}
+	start(0, r.loop.From, r.let(r.runs()))()
+	var finish func()
+	startAfter := func(batch int) {
+		if batch+1 < len(r.batches) {
+			finish = start(batch+1, r.loop.Var.Read(), nil)
+		} else {
+			then, exists := r.later(r.loop.Var.Read(), number(1))
+			finish = start(0, then, r.let(exists))
 		}
-		r.barrier()
-		start(r.later(r.loop.Var.Read(), number(1)))
+	}
+	for batch, first := range r.batches[1:] {
+		r.arrivals[r.loads[first]] = func() {
+			finish()
+			startAfter(batch + 1)
+		}
+	}
+	return func() { startAfter(0) }, func() {
+		if r.stages == 1 && r.lingers {
+			r.barrier()
+		}
+		finish()
 	}
 }
 
@@ -208,7 +262,7 @@ func (x *expander) await(but int) {
 
 // publish lets tensor cores read what all the threads have written to the arena.
 func (x *expander) publish() {
-	if x.Path == Warpgroups {
+	if slices.ContainsFunc(x.ops, func(op *kernel.TileOp) bool { return x.paths[op] == Warpgroups }) {
 		x.do(kernel.Intrinsic{Op: kernel.FenceShared})
 	}
 	x.barrier()

@@ -65,6 +65,18 @@ func wantsRows(ops []*kernel.TileOp) bool {
 	return false
 }
 
+// registers returns the Registers of a kernel, or 0. The one product of a plain matrix product needs a few more
+// than twice its sums. With those few, a multiprocessor would have room for one group in place of two.
+func (p *plan) registers(threads int) int {
+	const half, usual = mostSums / 2, 256
+	for op, path := range p.paths {
+		if len(p.paths) == 1 && path == Plain && threads == usual && !p.tall && !kernel.Register(op.Dst.Elem).Is64() && p.layouts[op.Dst].count(shapeOf(op.Dst)) == half {
+			return 2 * half
+		}
+	}
+	return 0
+}
+
 // stage finds the loads in list that only products read, and the loops that can start
 // them early.
 func (p *plan) stage(list []kernel.Stmt, stages int) {

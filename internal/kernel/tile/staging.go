@@ -25,56 +25,6 @@ func (x *expander) eachChunk(s *panels, w *kernel.Window, visit func(i int, c ch
 	})
 }
 
-// loose is a word of panels whose matrix is not in chunks.
-type loose struct {
-	word     expr
-	elements []line // their places in the window's memory
-}
-
-// eachBatch shares the words of s among the threads. It passes visit a few at a time, so that their
-// loads can be under way together.
-func (x *expander) eachBatch(s *panels, w *kernel.Window, elements int, visit func([]loose)) {
-	per := perWord(s.elem)
-	words, rowWords := s.shape.size()/per, s.shape.column/per
-	batch := max(min(elements/per, words/x.threads), 1)
-	if x.threads != 1<<x.threadBits {
-		batch = 1
-	}
-	x.count(x.thread, words, batch*x.threads, func(first expr) {
-		all := make([]loose, batch)
-		for j := range all {
-			i := add(first, number(j*x.threads))
-			row, column := x.let(shiftRight(i, log2(rowWords))), x.let(mul(and(i, number(rowWords-1)), number(per)))
-			all[j].word = x.wordAt(s, row, column)
-			for e := range per {
-				r, c := add(w.Row, row), add(add(w.Column, column), number(e))
-				all[j].elements = append(all[j].elements, line{element(w, r, c), and(below(r, w.Rows), below(c, w.Columns))})
-			}
-		}
-		visit(all)
-	})
-}
-
-// copyApart copies a window to s an element at a time.
-func (x *expander) copyApart(s *panels, w *kernel.Window) {
-	const inFlight = 16
-	x.eachBatch(s, w, inFlight, func(batch []loose) {
-		var values []expr
-		for range len(batch) * perWord(s.elem) {
-			values = append(values, x.variable(w.Pad).Read())
-		}
-		x.when(hasElements(w), func() {
-			for i, v := range values {
-				e := batch[i/perWord(s.elem)].elements[i%perWord(s.elem)]
-				x.set(v.Var, pick(e.inside, x.read(w.Memory, pick(e.inside, e.at, w.Start), 1)[0], w.Pad))
-			}
-		})
-		for i, elements := range slices.Collect(slices.Chunk(values, perWord(s.elem))) {
-			x.write(x.memory, batch[i].word, x.pack(s.elem, elements...))
-		}
-	})
-}
-
 // copyAhead starts to copy a window to s. The copies have arrived after commit and await.
 func (x *expander) copyAhead(s *panels, w *kernel.Window) {
 	w = x.evaluated(w)
@@ -87,48 +37,50 @@ func (x *expander) copyAhead(s *panels, w *kernel.Window) {
 		x.eachChunk(s, w, func(_ int, c chunk, word expr) { start(word, c.index, c.inside, chunkWords) })
 	}, func() {
 		x.either(and(zeros, inRuns(w, perWord(s.elem))), func() {
-			x.eachBatch(s, w, 0, func(batch []loose) { start(batch[0].word, batch[0].elements[0].at, batch[0].elements[0].inside, 1) })
-		}, func() { x.copyApart(s, w) })
+			x.eachRun(s, perWord(s.elem), 1, func(runs []run) {
+				e := placeIn(w, runs[0].row, runs[0].column)
+				start(runs[0].word, e.at, e.inside, 1)
+			})
+		}, func() { x.copyShifted(s, w) })
 	})
 }
 
-// Without CopyAhead a window goes through registers: fetch reads it, and stash writes it to the
-// arena. No branch surrounds the reads, so they stay under way until then.
-
-// newHeld returns the registers of each of a thread's chunks of s.
-func (x *expander) newHeld(s *panels) (held [][]*kernel.Var) {
-	for range x.chunkLayout(s).count(s.shape) / perChunk(s.elem) {
-		held = append(held, x.variables(kernel.U32, chunkWords))
-	}
-	return held
-}
-
-// fetch reads nothing unless wanted holds.
-func (x *expander) fetch(s *panels, w *kernel.Window, held [][]*kernel.Var, wanted expr) {
+// fetch reads a window into registers, for a device without CopyAhead, unless wanted is false. The result
+// writes it to panels of the shape s. Neither step is in a branch, into which a driver would move the reads.
+// So what the matrix lacks, or has unaligned, is mended afterwards.
+func (x *expander) fetch(s *panels, w *kernel.Window, wanted expr) (stash func(*panels)) {
 	w = x.evaluated(w)
-	wanted = x.let(all(wanted, inRuns(w, perChunk(s.elem))))
-	for i, c := range x.chunks(w, x.chunkLayout(s), s.shape) {
-		x.do(kernel.Intrinsic{Op: kernel.LoadChunk, Dst: held[i], Refs: c.in(w), Args: []expr{and(wanted, c.inside)}})
+	per, relative := perChunk(s.elem), *w
+	relative.Start = number(0)
+	aligned := x.let(and(inRuns(w, per), hasElements(w)))
+	reads := x.let(all(wanted, aligned))
+	// In place of a chunk outside the matrix any inside will do, which is cheaper than to test each.
+	last := x.let(sub(mul(w.Rows, w.Columns), number(per)).As(kernel.U32))
+	var held [][]expr
+	for _, c := range x.chunks(&relative, x.chunkLayout(s), s.shape) {
+		c.index = add(w.Start, kernel.Apply(kernel.Min, c.index.As(kernel.U32), last).As(kernel.I32))
+		held = append(held, x.call(kernel.Intrinsic{Op: kernel.LoadChunk, Refs: c.in(w), Args: []expr{reads}}, kernel.U32, chunkWords))
 	}
-}
-
-func (x *expander) stash(s *panels, w *kernel.Window, held [][]*kernel.Var) {
-	w = x.evaluated(w)
-	x.either(inRuns(w, perChunk(s.elem)), func() {
-		pad := x.pack(s.elem, slices.Repeat([]expr{w.Pad}, perWord(s.elem))...)
-		x.eachChunk(s, w, func(i int, c chunk, word expr) {
-			words := reads(held[i])
-			for j := range words {
-				words[j] = pick(c.inside, words[j], pad)
-			}
-			x.write(x.memory, word, words...)
+	return func(s *panels) {
+		x.eachChunk(s, w, func(i int, _ chunk, word expr) { x.write(x.memory, word, held[i]...) })
+		x.when(all(wanted, not(and(aligned, covers(w, s.shape)))), func() {
+			x.either(aligned, func() {
+				pad := slices.Repeat([]expr{x.padWord(w)}, chunkWords)
+				x.eachChunk(s, w, func(_ int, c chunk, word expr) { x.when(not(c.inside), func() { x.write(x.memory, word, pad...) }) })
+			}, func() {
+				x.barrier()
+				x.copyShifted(s, w)
+			})
 		})
-	}, func() { x.copyApart(s, w) })
+	}
 }
 
 // loadStaged gives a staged tile its value. Unless the enclosing loop has loaded it ahead, it
 // returns a region that the caller releases after the last use.
 func (x *expander) loadStaged(op *kernel.TileOp) (r region, own bool) {
+	if arrive := x.arrivals[op]; arrive != nil {
+		arrive()
+	}
 	s := x.early[op]
 	if own = s == nil; own {
 		s = x.newPanels(op.Dst.Elem, shapeOf(op.Dst))
@@ -138,9 +90,7 @@ func (x *expander) loadStaged(op *kernel.TileOp) (r region, own bool) {
 			x.copyAhead(s, op.Window)
 			x.do(kernel.Intrinsic{Op: kernel.CommitCopies})
 		} else {
-			held := x.newHeld(s)
-			x.fetch(s, op.Window, held, nil)
-			x.stash(s, op.Window, held)
+			x.fetch(s, op.Window, nil)(s)
 		}
 		x.arriving = true
 		x.fenceLoad()
@@ -158,16 +108,21 @@ func (x *expander) storesStaged(v *value, elem base.DType) bool {
 
 func (x *expander) storeStaged(w *kernel.Window, v *value) {
 	s, r := x.toPanels(v, w.Memory.Elem)
-	defer x.release(r)
+	x.storePanels(w, s)
+	x.release(r)
+}
+
+// storePanels copies what the threads have just written to s into a window.
+func (x *expander) storePanels(w *kernel.Window, s *panels) {
 	x.barrier()
 	x.either(inRuns(w, perChunk(s.elem)), func() {
 		x.eachChunk(s, w, func(_ int, c chunk, word expr) {
 			x.do(kernel.Intrinsic{Op: kernel.StoreChunk, Refs: c.in(w), Args: append(x.read(x.memory, word, chunkWords), c.inside)})
 		})
 	}, func() {
-		x.eachBatch(s, w, 0, func(batch []loose) {
-			for i, v := range unpack(s.elem, x.read(x.memory, batch[0].word, 1)...) {
-				e := batch[0].elements[i]
+		x.eachRun(s, perWord(s.elem), 1, func(runs []run) {
+			for i, v := range unpack(s.elem, x.read(x.memory, runs[0].word, 1)...) {
+				e := placeIn(w, runs[0].row, add(runs[0].column, number(i)))
 				x.when(e.inside, func() { x.write(w.Memory, e.at, v) })
 			}
 		})

@@ -32,6 +32,8 @@ type Target struct {
 	Arch int
 	// Matrices lists a Vulkan device's products.
 	Matrices []kernel.MatrixShape
+	// MatrixShared is the shared memory that its driver takes from a kernel with matrices of a whole group.
+	MatrixShared int
 	// Chunks says that the device has LoadChunk and StoreChunk.
 	Chunks bool
 	// Software says that it runs on the host's processor, and takes long to compile large kernels.
@@ -134,8 +136,10 @@ func (t Target) fits() []fit {
 	switch {
 	case t.copiesAhead():
 		return []fit{{4, 1}, {3, 1}, {4, 2}, {3, 2}, {2, 1}, {3, 4}, {1, 1}, {0, 1}}
-	case t.Chunks:
+	case t.Arch > 0: // a whole turn's loads would not fit the registers
 		return []fit{{2, 1}, {2, 2}, {1, 1}, {1, 2}, {2, 4}, {1, 4}, {0, 1}}
+	case t.Chunks: // a deep turn hides its loads, which matters more than a second barrier
+		return []fit{{2, 1}, {1, 1}, {2, 2}, {1, 2}, {2, 4}, {1, 4}, {0, 1}}
 	}
 	return []fit{{0, 1}}
 }

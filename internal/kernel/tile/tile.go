@@ -25,8 +25,7 @@ const (
 func Expand(k *kernel.Kernel, block [3]int, t Target) (*kernel.Kernel, [3]int, error) {
 	body := dropCopies(k.Body)
 	if t.Path == Groups {
-		own := withoutTiles(k)
-		if size, ok := inMatrices(own, body, block, t); ok {
+		if own, size := inMatrices(k, body, block, t); own != nil {
 			return own, size, nil
 		}
 		t = t.below()
@@ -40,7 +39,7 @@ func Expand(k *kernel.Kernel, block [3]int, t Target) (*kernel.Kernel, [3]int, e
 		for _, f := range t.fits() {
 			own := withoutTiles(k)
 			if parted, ok := inParts(own, body, f.parts); ok && (refused == nil || refused.shared || f.stages == 0) {
-				if refused = attempt(own, parted, size, t, f.stages); refused == nil {
+				if refused = inThreads(own, parted, size, t, f.stages); refused == nil {
 					return own, size, nil
 				}
 			}
@@ -83,8 +82,26 @@ type expander struct {
 	kept map[*kernel.TileOp]fragmentSums
 }
 
-// attempt makes body that of k, spelt out with the stages of a fit.
-func attempt(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target, stages int) (refused *refusal) {
+func newExpander(p *plan, threads int) *expander {
+	return &expander{plan: p, threads: threads, values: map[*kernel.Tile]*value{}, flight: newFlight(), kept: map[*kernel.TileOp]fragmentSums{}}
+}
+
+// inThreads makes body that of k, spelt out with the stages of a fit.
+func inThreads(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target, stages int) *refusal {
+	threads := block[0] * block[1] * block[2]
+	if t.Subgroup = cmp.Or(k.Subgroup, t.Subgroup); threads%max(t.Subgroup, 1) != 0 {
+		t.Subgroup = 0
+	}
+	if threads&(threads-1) != 0 || t.Subgroup < 2 {
+		t.Path = Plain
+	}
+	x := newExpander(makePlan(body, t, log2(threads), stages), threads)
+	k.Registers = x.registers(threads)
+	return x.attempt(k, body, block, x.statements)
+}
+
+// attempt gives k the body that spell makes of body.
+func (x *expander) attempt(k *kernel.Kernel, body []kernel.Stmt, block [3]int, spell func([]kernel.Stmt)) (refused *refusal) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -94,22 +111,13 @@ func attempt(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target, stage
 			panic(r)
 		}
 	}()
-	threads := block[0] * block[1] * block[2]
-	if t.Subgroup = cmp.Or(k.Subgroup, t.Subgroup); threads%max(t.Subgroup, 1) != 0 {
-		t.Subgroup = 0
-	}
-	if threads&(threads-1) != 0 || t.Subgroup < 2 {
-		t.Path = Plain
-	}
-	x := &expander{plan: makePlan(body, t, log2(threads), stages), threads: threads, values: map[*kernel.Tile]*value{}, last: body[len(body)-1]}
-	x.flight, x.kept = newFlight(), map[*kernel.TileOp]fragmentSums{}
 	x.start(k, block)
-	x.open(k, t.Shared-spareShared(k, x.threads))
-	x.scalarWrites = hasScalarWrites(body)
-	k.Body = x.nested(func() { x.statements(body) })
+	x.open(k, x.Shared-spareShared(k, x.threads))
+	x.last, x.scalarWrites = body[len(body)-1], hasScalarWrites(body)
+	k.Body = x.nested(func() { spell(body) })
 	k.Body = append(x.entry, k.Body...)
 	if x.close(k); k.HasSubgroups() {
-		k.Subgroup = cmp.Or(k.Subgroup, t.Subgroup)
+		k.Subgroup = cmp.Or(k.Subgroup, x.Subgroup)
 	}
 	return nil
 }
@@ -128,6 +136,11 @@ func spareShared(k *kernel.Kernel, threads int) int {
 func hasScalarWrites(body []kernel.Stmt) bool {
 	return kernel.Contains(body, func(s kernel.Stmt) bool { return kernel.WritesBuffer(s) && !isTileOp(s) })
 }
+
+// barrier orders the threads' uses of the arena. Fence orders those of buffers too, which under
+// Vulkan waits for the loads that are under way.
+func (x *expander) barrier() { x.meet(!x.scalarWrites) }
+func (x *expander) fence()   { x.meet(false) }
 
 func (x *expander) refuse(format string, args ...any) {
 	panic(&refusal{op: x.op, why: fmt.Sprintf(format, args...)})
@@ -153,8 +166,8 @@ func (x *expander) statements(list []kernel.Stmt) {
 			}
 		case *kernel.For:
 			x.keeping(s, func() {
-				if p := x.pipelines[s]; p != nil {
-					x.pipelined(s, p)
+				if x.pipelines[s] != nil {
+					x.pipelined(s, x.statements)
 				} else {
 					x.compound(s)
 				}
@@ -171,10 +184,14 @@ func (x *expander) statements(list []kernel.Stmt) {
 
 // compound copies a statement that is no TileOp, but may contain some.
 func (x *expander) compound(s kernel.Stmt) {
-	if kernel.Contains([]kernel.Stmt{s}, func(s kernel.Stmt) bool { return isTileOp(s) || isJump(s) }) {
+	if needsSettled(s) {
 		x.settle()
 	}
 	x.rebuild(s, x.statements)
+}
+
+func needsSettled(s kernel.Stmt) bool {
+	return kernel.Contains([]kernel.Stmt{s}, func(s kernel.Stmt) bool { return isTileOp(s) || isJump(s) })
 }
 
 func isTileOp(s kernel.Stmt) bool {

@@ -23,8 +23,22 @@ func overlaps(first expr, size int, count expr) expr {
 	return all(kernel.Apply(kernel.Lt, number(-size), first), kernel.Apply(kernel.Lt, first, count), kernel.Apply(kernel.Lt, number(0), count))
 }
 
+// covers reports whether w's matrix has all the elements of a tile of that shape.
+func covers(w *kernel.Window, shape point) expr {
+	along := func(first expr, size int, count expr) expr {
+		return and(kernel.Apply(kernel.Le, number(0), first), kernel.Apply(kernel.Le, first, sub(count, number(size))))
+	}
+	return and(along(w.Row, shape.row, w.Rows), along(w.Column, shape.column, w.Columns))
+}
+
 // line is a row or a column of a matrix, or one that lies outside it.
 type line struct{ at, inside expr }
+
+// placeIn returns the element of w's memory that stands at a place of the window.
+func placeIn(w *kernel.Window, row, column expr) line {
+	row, column = add(w.Row, row), add(w.Column, column)
+	return line{element(w, row, column), and(below(row, w.Rows), below(column, w.Columns))}
+}
 
 // linesOf returns the rows and the columns of w's matrix at which a thread has elements of
 // v, by the places of its registers. One past the end of I32 wraps, and is still outside.
@@ -132,14 +146,14 @@ func (x *expander) fenceLoad() {
 func (x *expander) store(op *kernel.TileOp) {
 	w, v := x.evaluated(op.Window), x.values[op.Srcs[0]]
 	x.settle()
-	x.barrier()
+	x.fence()
 	if x.storesStaged(v, w.Memory.Elem) {
 		x.storeStaged(w, v)
 	} else {
 		x.when(x.first(v.spare), func() { x.storeHeld(w, v) })
 	}
 	if op != x.last {
-		x.barrier()
+		x.fence()
 	}
 }
 
