@@ -72,6 +72,18 @@ describe("a tile", function()
     assert.are.same(support.repeated(32, 0), y:read())
   end)
 
+  it("is nil to a test until its local gets one, and so is a part", function()
+    local function scaled(y, a)
+      local scale, row
+      if #a > 5 then scale, row = tile.full("f32", 16, 16, 3), a[1] end
+      local t = tile.full("f32", 16, 16, row and row[0] or 2)
+      if scale then t = t * scale end
+      tile.store(y, 0, 0, t)
+    end
+    gives(2, 2, x, scaled, function() return 60 end)
+    gives(2, 2, matrix(2, 2, function() return 9 end), scaled, function() return 2 end)
+  end)
+
   it("runs in a graph", function()
     local g, y = dev:graph(), dev:buffer("f32", {10, 20})
     g:launch(gpu.kernel("f32[][], const f32[][]", function(out, a)
@@ -92,7 +104,22 @@ describe("a kernel with tiles is refused", function()
     {"factors of two types", function(_, _) tile.dot(full(16, 16), full(16, 16, "f16")) end, "f32[16, 16] and f16[16, 16]", "tile.cast"},
     {"a sum of another shape", function(_, _) tile.dot(full(16, 16), full(16, 16), full(16, 32)) end, "f32[16, 16]", "f32[16, 32]", "tile.full"},
     {"shapes that do not broadcast", function(_, _) return full(16, 32) + full(32, 32) end, "f32[16, 32] and f32[32, 32]"},
-    {"a flat buffer", function(_, flat) tile.load(flat, 0, 0, 16, 16) end, "two axes", "i32[][]"},
+    {"bytes with and without a sign", function(_, _) tile.dot(full(16, 16, "u8"), full(16, 16, "i8")) end, 'tile.cast(t, "f32")'},
+    {"halves by bytes", function(_, _) tile.dot(full(16, 16, "f16"), full(16, 16, "i8")) end, 'tile.cast(t, "f16")'},
+    {"a flat buffer", function(_, flat) tile.load(flat, 0, 0, 16, 16) end, "two axes", "i32[][]", "view"},
+    {"a row", function(y, _) tile.load(y[0], 0, 0, 1, 16) end, "two axes", "1 row"},
+    {"a shared array", function(_, _) tile.load(shared("f32", 16), 0, 0, 1, 16) end, "two axes", "tile.map"},
+    {"a comparison", function(_, flat) if full(16, 16) == 1 then flat[0] = 1 end end, "f32[16, 16]", "tile.map"},
+    {"one element as a number", function(y, _) y[0][0] = tile.sum(full(1, 16), 1) end, "f32[1, 1]", "tile.store"},
+    {"an atomic", function(y, _) atomic_add(y[0], 0, full(1, 1)) end, "takes no tile", "its own part"},
+    {"a reduction of two", function(_, _) tile.max(full(16, 16), full(16, 16)) end, "math.max(a, b)"},
+    {"a function before its tile", function(_, _) tile.map(math.exp, full(16, 16)) end, "last argument"},
+    {"a name of math's", function(_, _) tile.exp(full(16, 16)) end, "math.exp takes a tile"},
+    {"an unknown name", function(_, _) tile.zeros("f32", 16, 16) end, "cast, dot, full"},
+    {"a sum that starts as a number", function(y, _)
+      local sum = 0
+      for _ = 1, #y do sum = sum + full(16, 32) end
+    end, 'tile.full("f32", 16, 32, 0)'},
     {"a shape that varies", function(y, flat)
       local t = full(16, 16)
       if #flat > 1 then t = full(16, 32) end

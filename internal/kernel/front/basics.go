@@ -42,8 +42,8 @@ func basic(fn *lua.LFunction) *builtin {
 	return nil
 }
 
-func typeOf(_ *compiler, call call) []value {
-	o := call.args[0]
+func typeOf(c *compiler, call call) []value {
+	o := c.tested(call.args[0])
 	switch v := o.value.(type) {
 	case nothing:
 		return []value{"nil"}
@@ -189,6 +189,9 @@ func remove(c *compiler, call call) []value {
 func selectFrom(c *compiler, call call) (values []value) {
 	which, rest := call.args[0], call.args[1:]
 	if which.value == "#" {
+		if len(rest) > 0 && isOptional(rest[len(rest)-1].value) {
+			rest[len(rest)-1].refuse("values whose count is known when the kernel is compiled")
+		}
 		return []value{whole(int64(len(rest)))}
 	}
 	if n, ok := which.value.(*node); ok {

@@ -123,6 +123,8 @@ func libraryField(lib string, key operand) value {
 		return captured(math.Inf(1))
 	case builtins[full] != nil:
 		return builtins[full]
+	case lib == "tile":
+		return nothing{func() string { return missingTileCall(name) }}
 	default:
 		return nothing{func() string { return missingField(lib, name, builtinNames(lib)) }}
 	}

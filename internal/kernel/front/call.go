@@ -55,7 +55,11 @@ func (c *compiler) call(e *ast.FuncCallExpr) []value {
 		args = append(args, self)
 	}
 	args = append(args, c.operands(e.Args, 0)...)
-	return c.callValue(callee, name, args)
+	results := c.callValue(callee, name, args)
+	if e.Receiver == nil && len(e.Args) > 0 && (callee.value == basics["assert"] || isSuitesAssert(callee.value)) {
+		c.assume(e.Args[0], true)
+	}
+	return results
 }
 
 func (c *compiler) callValue(callee operand, name string, args []operand) []value {
@@ -96,7 +100,7 @@ func (c *compiler) inline(f *function, name string, args []operand) []value {
 	c.checkRecursion(f, name, args)
 	caller, outerScope, outerRegion := c.frame, c.scope, c.region
 	fr := &frame{fn: f, name: name, caller: c.here(), depth: caller.depth + 1, region: outerRegion, began: c.now().time}
-	before := outerRegion.steps
+	before, filled := outerRegion.steps, len(c.fillings)
 	outerRegion.steps = nil
 
 	c.frame, c.scope, c.at = fr, f.scope, f.expr
@@ -127,6 +131,7 @@ func (c *compiler) inline(f *function, name string, args []operand) []value {
 		}
 		return fr.direct
 	}
+	c.forgetFilled(filled)
 	flags, optionals := make([]*node, len(fr.results)), make([]optional, len(fr.results))
 	for i, r := range fr.results {
 		if r == false { // and nothing else but nil
@@ -194,6 +199,8 @@ func (c *compiler) returnEarly(values []operand) {
 	fr := c.frame
 	fr.early = true
 	for i, v := range values {
+		v.value = c.returnable(v.value)
+		values[i] = v
 		if o, ok := v.value.(*optional); ok {
 			v.value = o.value
 		}
@@ -237,8 +244,6 @@ func (c *compiler) newResult(first operand, i int) value {
 		return s
 	}
 	switch first.value.(type) {
-	case *maybe, *maybeCompound:
-		first.refuse("a number or a boolean from a helper with several returns")
 	case *node, *constant, bool:
 		if first.value == false {
 			return false // until another return shows what it stands for

@@ -125,30 +125,31 @@ func (c *compiler) evaluate(e ast.Expr) value {
 
 // condition returns o as a bool or a boolean node.
 func (c *compiler) condition(o operand) value {
-	switch v := o.value.(type) {
-	case bool:
-		return v
+	if n, ok := o.value.(*node); ok && n.optional && len(n.inputs) == 0 && !n.readAsNumber {
+		n.boolean = true // a local that is assigned only further on
+	}
+	if isBoolean(o.value) {
+		return o.value
+	}
+	switch v := c.tested(o).value.(type) {
 	case nothing:
 		return false
-	case *node:
-		if v.optional && len(v.inputs) == 0 && !v.readAsNumber {
-			v.boolean = true // a local that is assigned only further on
-		}
-		if v.boolean {
-			return v
-		}
 	case *maybeCompound:
 		return v.ok
 	case *optional:
 		return v.truth()
-	case *constant, *maybe:
+	case *maybe:
+		if v.missing {
+			return v.ok
+		}
+	case *constant, *node:
 	default:
-		c.checkPresent(v)
 		return true
 	}
 	if isNumber(o.value) && c.asksForArgument(o.place.syntax) {
 		return true
 	}
+	c.checkTrusted()
 	o.place.failf("a number is no condition: in Lua even 0 is true, so compare it, as in 'x ~= 0' (or 'x ~= nil' for an optional constant)")
 	return nil
 }
@@ -160,9 +161,15 @@ func (c *compiler) not(cond value) value {
 	return !cond.(bool)
 }
 
-// lazily evaluates the right side of and or or, into a region of its own.
-func (c *compiler) lazily(e ast.Expr) (o operand, effects *region) {
-	effects = c.nested(func() { o = c.loosened(c.operand(e)) })
+// lazily evaluates the right side of and or or, into a region of its own. Only that of and
+// is sure to be tested in its turn.
+func (c *compiler) lazily(e ast.Expr, ofAnd bool) (o operand, effects *region) {
+	effects = c.nested(func() {
+		if o = c.operand(e); ofAnd {
+			o = c.chained(o)
+		}
+		o = c.loosened(o)
+	})
 	if isNil(o.value) {
 		o.value = false
 	}
@@ -173,6 +180,14 @@ func (c *compiler) lazily(e ast.Expr) (o operand, effects *region) {
 		o.place.failf("%s is chosen at run time here, but only numbers, booleans, parts and tables can be; use an if statement around its use", describe(o.value))
 	}
 	return o, effects
+}
+
+// chained is tested for an operand of and or or, to which a boolean's nil is as good as false.
+func (c *compiler) chained(o operand) operand {
+	if n, ok := o.value.(*node); ok && (n.boolean || n.optional && len(n.inputs) == 0 && !n.readAsNumber) {
+		return o
+	}
+	return c.tested(o)
 }
 
 // guarded runs effects only if cond holds. It returns cond, and values as they
@@ -201,7 +216,7 @@ func (c *compiler) logical(e *ast.LogicalOpExpr) (v value) {
 	if left := c.operand(e.Lhs); e.Operator == "and" {
 		c.given(e.Lhs, true, func() { v = c.and(left, e.Rhs) })
 	} else {
-		c.given(e.Lhs, false, func() { v = c.or(c.loosened(left), e.Rhs) })
+		c.given(e.Lhs, false, func() { v = c.or(c.loosened(c.chained(left)), e.Rhs) })
 	}
 	return v
 }
@@ -215,19 +230,19 @@ func (c *compiler) and(left operand, rhs ast.Expr) value {
 		return c.operand(rhs).value
 	}
 	began := c.now().time
-	right, effects := c.lazily(rhs)
+	right, effects := c.lazily(rhs, true)
 	if mayBeCompound(right.value) {
 		return c.andCompound(cond, right, effects, rhs, began)
 	}
 	if m, ok := right.value.(*maybe); ok {
 		ok, number := m.ok, m.number
 		cond = c.guarded(cond, effects, &ok, &number)
-		return &maybe{c.logic(kernel.And, cond, ok), number}
+		return &maybe{c.logic(kernel.And, cond, ok), number, m.missing}
 	}
 	if isNumber(right.value) {
 		number := c.number(right)
 		cond = c.guarded(cond, effects, &number)
-		return &maybe{cond, number}
+		return &maybe{ok: cond, number: number}
 	}
 	other := c.node(right.value)
 	cond = c.guarded(cond, effects, &other)
@@ -251,7 +266,7 @@ func (c *compiler) or(left operand, rhs ast.Expr) value {
 		}
 		return left.value
 	}
-	right, effects := c.lazily(rhs)
+	right, effects := c.lazily(rhs, false)
 	if !isBoolean(right.value) {
 		right.place.failf("this 'or' gives either true or %s; write 'c and a or b' to choose between two, or compare a number, as in 'x ~= 0'", describe(right.value))
 	}
@@ -270,14 +285,22 @@ func (c *compiler) unless(cond *node, effects *region, values ...**node) *node {
 
 // orElse lowers "c and a or rhs".
 func (c *compiler) orElse(m *maybe, rhs ast.Expr) value {
-	right, effects := c.lazily(rhs)
+	right, effects := c.lazily(rhs, false)
 	if next, ok := right.value.(*maybe); ok {
 		ok, number := next.ok, next.number
 		cond := c.unless(c.hold("c", m.ok), effects, &ok, &number)
-		return &maybe{c.logic(kernel.Or, cond, ok), c.choose(cond, m.number, number)}
+		return &maybe{c.logic(kernel.Or, cond, ok), c.choose(cond, m.number, number), m.missing && next.missing}
+	}
+	if right.value == false {
+		return c.orMissing(c.unless(m.ok, effects), m.number, rhs)
 	}
 	if isBoolean(right.value) {
 		right.place.failf("this gives either a number or a boolean; both sides of 'c and a or b' must be numbers, and a number as a condition needs '~= 0'")
+	}
+	if next, ok := unmasked(right.value).(*optional); ok {
+		there, number := next.there, c.node(next.value)
+		cond := c.unless(c.hold("c", m.ok), effects, &there, &number)
+		return c.orNil(c.choose(cond, m.number, number), c.logic(kernel.Or, cond, there))
 	}
 	number := c.number(right)
 	cond := c.unless(m.ok, effects, &number)
@@ -314,24 +337,29 @@ func (c *compiler) equal(a, b operand) value {
 		return c.order(kernel.Eq, a, b)
 	}
 	for _, pair := range [][2]operand{{a, b}, {b, a}} {
-		switch o := pair[0]; v := o.value.(type) {
+		o := pair[0]
+		if isNil(pair[1].value) {
+			o = c.tested(o)
+		} else if pair[1].value == false {
+			o.value = unmasked(o.value)
+		}
+		switch v := o.value.(type) {
+		case *tileValue:
+			if !isNil(pair[1].value) {
+				o.refuse("a number or a boolean to compare")
+			}
 		case *optional:
 			return c.equalOptional(v, o, pair[1])
 		case *maybe, *maybeCompound, message, foreign:
 			o.refuse("a number or a boolean to compare")
 		}
 	}
-	x, aRuns := a.value.(*node)
-	y, bRuns := b.value.(*node)
+	_, aRuns := a.value.(*node)
+	_, bRuns := b.value.(*node)
 	switch {
 	case isNumber(a.counted().value) && isNumber(b.counted().value):
 		return c.order(kernel.Eq, a, b)
 	case isNil(a.value) || isNil(b.value):
-		if aRuns && x.optional || bRuns && y.optional {
-			c.failf("a run-time variable is never nil: it starts as 0 or false; keep a boolean beside it")
-		}
-		c.checkPresent(a.value)
-		c.checkPresent(b.value)
 		return isNil(a.value) && isNil(b.value)
 	case a.value != b.value && areParts(a.value, b.value):
 		c.failf("parts of a buffer cannot be compared; compare their indices")

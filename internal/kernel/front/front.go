@@ -118,6 +118,7 @@ type compiler struct {
 	classes    map[*lua.LTable]bool
 	metatables map[string]*lua.LTable
 	tiles
+	unset
 
 	// Emission.
 	out          []kernel.Stmt
@@ -138,6 +139,7 @@ func newCompiler(o Options, lessons map[lesson]bool) *compiler {
 		closures:   map[*lua.LFunction]*function{},
 		sites:      map[kernel.Site]int{},
 		lists:      map[listKey]*kernel.Memory{},
+		unset:      unset{filled: map[any]bool{}, doubted: map[value]*scope{}},
 	}
 }
 
@@ -154,7 +156,8 @@ func (c *compiler) compile(f *function, params []base.ParamType) *kernel.Kernel 
 	for i, p := range params {
 		c.declare(f.expr, i, names[i], c.parameter(names[i], p))
 	}
-	if c.statements(f.expr.Stmts); c.spoilt {
+	c.statements(f.expr.Stmts)
+	if c.checkTrusted(); c.spoilt {
 		return nil
 	}
 	c.checkChanges()

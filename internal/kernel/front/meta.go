@@ -153,10 +153,3 @@ func (c *compiler) sameTable(a, b operand) bool {
 	}
 	return a.value == b.value
 }
-
-// checkPresent refuses to test whether v is nil where that may differ from path to path.
-func (c *compiler) checkPresent(v value) {
-	if t, ok := v.(*table); ok && t.from != nil && t.from.optional && t.from.depth == 0 {
-		c.failf("a table that varies at run time is never nil: its numbers start as 0; give the local a first value, and keep a boolean beside it")
-	}
-}

@@ -29,6 +29,8 @@ type node struct {
 	held                   bool    // hold made it
 	statement              bool    // a group operation assigns it
 	loop                   *bounds // of a for loop's variable, which stays an i32 if it can
+	local                  lesson  // of the local whose variable it is
+	there                  *node   // see orNil
 
 	// op is how the value follows from the inputs: Read for a variable, TruncMod for
 	// math.fmod, and Const where no pass needs to know.
@@ -206,6 +208,7 @@ func (c *compiler) assign(v, n *node, at place) {
 		v.boolean = n.boolean
 	}
 	if v.boolean != n.boolean {
+		c.doubtBoolean(v)
 		at.failf("'%s' holds %s, so it cannot also hold %s; use another local", v.name, describe(v), describe(n))
 	}
 	v.feed(n)
@@ -244,6 +247,8 @@ type region struct {
 	ended bool
 	// closed is set once lowering has left it.
 	closed bool
+	// filled has what it adds to unset.filled.
+	filled []any
 }
 
 // then adds a step, whose statements belong to the present line.
@@ -263,9 +268,10 @@ func (c *compiler) nested(lower func()) *region {
 	if inner.depth > maxRegions {
 		c.failf("branches, loops and calls nest more than %d deep; flatten them, with early returns for example", maxRegions)
 	}
+	before := len(c.fillings)
 	c.region = inner
 	lower()
-	c.region, inner.closed = outer, true
+	c.region, inner.closed, inner.filled = outer, true, c.forgetFilled(before)
 	return inner
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/gorun-gpu/gorun/internal/kernel"
 )
 
-// optional is a helper's result that is missing on some paths, as the hit of a ray is.
+// optional is a value that is missing on some paths, as the hit of a ray is.
 // It can be tested, passed on and given a default. A local that holds one stands for the
 // value itself wherever a test has shown that it is there.
 type optional struct {
@@ -16,6 +16,8 @@ type optional struct {
 	value value
 	// These say what it is where it is missing; both may be set.
 	isNil, isFalse bool
+	// orZero marks a number of a local that has no value yet, which may also be used as 0.
+	orZero bool
 	// witness, if set, is the helper's first result, which is true only where this is there.
 	witness value
 }
@@ -60,9 +62,11 @@ func (c *compiler) noteExit(values []operand) {
 // give in its place. It returns nil if a boolean or v itself says all.
 func (c *compiler) missingFlag(fr *frame, i int, v value) (flag *node, o optional) {
 	outer := c.region
+	o.orZero = true
 	for _, e := range fr.exits {
 		var given, missing value = e.result(i), true
-		switch passed, ok := given.(*optional); {
+		passed, ok := given.(*optional)
+		switch {
 		case isNil(v):
 			continue
 		case ok:
@@ -74,7 +78,7 @@ func (c *compiler) missingFlag(fr *frame, i int, v value) (flag *node, o optiona
 		default:
 			continue
 		}
-		if flag == nil {
+		if o.orZero = o.orZero && ok && passed.orZero; flag == nil {
 			flag = c.newVariable("missing")
 			flag.steady, fr.cleared = true, append(fr.cleared, c.clear(flag))
 		}
@@ -113,7 +117,7 @@ func (c *compiler) loosened(v operand) operand {
 	case isBoolean(o.value):
 		v.value = o.truth()
 	case isNumber(o.value):
-		v.value = &maybe{o.there, c.node(o.value)}
+		v.value = &maybe{o.there, c.node(o.value), true}
 	case isCompound(o.value):
 		v.value = c.andCompound(o.there, operand{o.value, v.place}, c.nested(func() {}), v.place.syntax.(ast.Expr), c.now().time)
 	default:
@@ -122,12 +126,31 @@ func (c *compiler) loosened(v operand) operand {
 	return v
 }
 
+// orMissing returns "c and v or rhs" for an rhs that is nil or false.
+func (c *compiler) orMissing(there *node, v value, rhs ast.Expr) value {
+	_, isNil := rhs.(*ast.NilExpr)
+	_, isFalse := rhs.(*ast.FalseExpr)
+	return &optional{there: c.hold("c", there), value: c.keep("t", v), isNil: !isFalse, isFalse: !isNil}
+}
+
+// returnable returns v as one of a helper's several returns gives it.
+func (c *compiler) returnable(v value) value {
+	switch m := v.(type) {
+	case *maybe:
+		return c.orMissing(m.ok, m.number, nil)
+	case *maybeCompound:
+		return c.orMissing(m.ok, c.contents(m.slot), nil)
+	}
+	return unmasked(v)
+}
+
 // given runs lower with what is known where the condition e is truth.
 func (c *compiler) given(e ast.Expr, truth bool, lower func()) {
-	outer := c.scope
+	outer, before := c.scope, len(c.fillings)
 	c.assume(e, truth)
 	lower()
 	c.scope = outer
+	c.forgetFilled(before)
 }
 
 // assume lets the optional locals that are surely there, if e is truth, stand for their
@@ -136,12 +159,16 @@ func (c *compiler) assume(e ast.Expr, truth bool) {
 	switch e := e.(type) {
 	case *ast.IdentExpr:
 		tested := c.scope.find(e.Value)
-		if !truth || tested == nil || tested.value == nil {
+		if !truth || tested == nil {
+			return
+		}
+		if tested.value == nil {
+			c.noteFilled(tested.holder())
 			return
 		}
 		for s := c.scope; s != nil; s = s.outer {
-			o, ok := s.value.(*optional)
-			if ok && (tested.value == o || tested.value == o.witness) && c.locals[s.declaration] == neverAssigned && c.scope.find(s.name) == s {
+			o, ok := unmasked(s.value).(*optional)
+			if ok && (tested.value == s.value || tested.value == o.witness) && c.locals[s.declaration] == neverAssigned && c.scope.find(s.name) == s {
 				c.scope = &scope{outer: c.scope, name: s.name, declaration: s.declaration, value: o.value, region: c.region, frame: s.frame}
 			}
 		}
@@ -168,8 +195,9 @@ func (c *compiler) namesNoBoolean(e ast.Expr) bool {
 	if !ok || c.scope.find(name.Value) == nil {
 		return false
 	}
-	o, ok := c.scope.find(name.Value).value.(*optional)
-	return ok && !isBoolean(o.value)
+	s := c.scope.find(name.Value)
+	o, ok := unmasked(s.value).(*optional)
+	return s.there != nil || ok && !isBoolean(o.value)
 }
 
 func spellsMissing(e ast.Expr) bool {
@@ -186,6 +214,9 @@ func (c *compiler) optionalResult(fr *frame, i int, flag *node, o optional) valu
 		return fr.results[i]
 	}
 	o.there, o.value = c.hold("c", c.logic(kernel.Not, flag)), fr.results[i]
+	if o.orZero {
+		return c.orNil(c.node(o.value), o.there)
+	}
 	if i > 0 && !isNil(fr.results[0]) && !slices.ContainsFunc(fr.exits, func(e exit) bool { return e.mayHide(i) }) {
 		o.witness = fr.results[0]
 	}

@@ -28,7 +28,9 @@ type scope struct {
 	// variable holds the numbers or booleans of a local that is assigned again.
 	variable *node
 	// slot takes the place of both for a local whose table or part varies at run time.
-	slot     *slot
+	slot *slot
+	// there says whether the variable or the slot has a value, if the kernel asks.
+	there    *node
 	region   *region
 	frame    *frame
 	assigned bool
@@ -187,7 +189,7 @@ func (c *compiler) declare(syntax ast.PositionHolder, index int, name string, v 
 // bind gives a local a value that owes nothing to what it held before.
 func (c *compiler) bind(s *scope, v value) {
 	name := s.name
-	s.value, s.variable, s.slot = nil, nil, nil
+	s.value, s.variable, s.slot, s.there = nil, nil, nil, nil
 	if m, ok := v.(*memory); ok && m.Name == unnamed {
 		m.Name = name
 	}
@@ -199,6 +201,7 @@ func (c *compiler) bind(s *scope, v value) {
 		}
 	case c.locals[s.declaration] == neverAssigned || !isScalar(v) && !isNil(v):
 		s.value = c.keep(name, v)
+		return
 	case isNil(v):
 		s.variable = c.newVariable(name)
 		s.variable.optional = true
@@ -211,6 +214,7 @@ func (c *compiler) bind(s *scope, v value) {
 		}
 		c.assign(s.variable, first, c.here())
 	}
+	c.startLocal(s, v)
 }
 
 // keep evaluates v here, so that it may be used later and more than once.
@@ -219,7 +223,7 @@ func (c *compiler) keep(name string, v value) value {
 	case *node:
 		return c.hold(name, v)
 	case *maybe:
-		return &maybe{c.hold(name, v.ok), c.hold(name, v.number)}
+		return &maybe{c.hold(name, v.ok), c.hold(name, v.number), v.missing}
 	default:
 		return v
 	}
@@ -242,12 +246,18 @@ func (c *compiler) set(s *scope, target place, v operand) {
 		fallthrough
 	case s.slot != nil:
 		c.fill(s.slot, v)
+		c.noteValue(s, v.value, false)
 	case s.value == nil && isScalar(v.value):
 		c.assign(s.variable, c.node(v.value), v.place)
+		c.noteValue(s, v.value, false)
 	case isScalar(v.value):
 		v.place.failf("'%s' stands for %s, so it cannot also hold %s; use another local", s.name, describe(s.value), describe(v.value))
 	case s.value == nil && s.assigned && isTable(v.value):
 		v.place.failf("'%s' holds %s on another path, so it cannot hold a table here; start it as a table too", s.name, describe(s.variable))
+	case s.value == nil && s.assigned && isTile(v):
+		t := v.tile()
+		v.place.failf("'%s' holds %s, so it cannot also hold %s; start it as tile.full(%q, %d, %d, 0), or use another local",
+			s.name, describe(s.variable), describe(v.value), t.Elem, t.Rows, t.Columns)
 	case s.value == nil && s.assigned:
 		v.refuse(describe(s.variable) + " for '" + s.name + "'")
 	case s.region != c.region || s.frame != c.frame:
@@ -297,7 +307,7 @@ func (c *compiler) lookup(name string) value {
 func (c *compiler) read(s *scope) value {
 	switch {
 	case s.slot != nil && !s.slot.empty():
-		return c.contents(s.slot)
+		return c.withFlag(s, c.contents(s.slot))
 	case s.slot != nil && s.region != c.region:
 		c.failf("'%s' is read before any statement has given it a table; give it a first value", s.name)
 		return nil
@@ -309,9 +319,9 @@ func (c *compiler) read(s *scope) value {
 	case !s.assigned && s.region == c.region:
 		return nothing{func() string { return fmt.Sprintf("'%s' is read before it is given a value", s.name) }}
 	case c.locals[s.declaration] == assignedByHelper:
-		return c.hold(s.name, s.variable)
+		return c.withFlag(s, c.hold(s.name, s.variable))
 	default:
-		return s.variable
+		return c.withFlag(s, s.variable)
 	}
 }
 

@@ -272,6 +272,9 @@ func (c *compiler) orCompound(m *maybeCompound, rhs ast.Expr) value {
 	c.branch(m.ok, c.nested(func() { c.fill(s, operand{c.contents(m.slot), c.here()}) }), nil)
 	var right operand
 	effects := c.nested(func() { right = c.operand(rhs) })
+	if isMissing(right.value) {
+		return c.orMissing(c.unless(m.ok, effects), c.contents(s), rhs)
+	}
 	ok := c.fillWithin(effects, s, right)
 	cond := c.unless(m.ok, effects, &ok)
 	if _, partial := right.value.(*maybeCompound); partial {

@@ -127,9 +127,15 @@ func (c *compiler) ifStatement(s *ast.IfStmt) {
 		}
 	case *node:
 		side := func(truth bool, body []ast.Stmt) *region {
-			return c.nested(func() { c.given(s.Condition, truth, func() { c.statements(body) }) })
+			outer := c.scope
+			defer func() { c.scope = outer }()
+			return c.nested(func() {
+				c.assume(s.Condition, truth)
+				c.statements(body)
+			})
 		}
 		then, otherwise := side(true, s.Then), side(false, s.Else)
+		c.joinFilled(then, otherwise)
 		if c.branch(cond, then, otherwise); then.ended != otherwise.ended {
 			c.assume(s.Condition, otherwise.ended)
 		}

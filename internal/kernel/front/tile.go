@@ -45,7 +45,13 @@ func (o operand) tile() *kernel.Tile {
 	return t.Tile
 }
 
-const tileCure = "a tile takes + - * / and math functions as a whole; for anything else write tile.map(t, function(value, row, column) ... end)"
+// usage says what can be done with t.
+func (t *tileValue) usage() string {
+	if t.Rows*t.Columns == 1 {
+		return "a tile of one element is no number: it broadcasts in arithmetic, tile.store(x, row, column, t) writes it, and tile.map gives it to a function"
+	}
+	return "a tile takes + - * / and math functions as a whole; for anything else write tile.map(t, function(value, row, column) ... end)"
+}
 
 func (c *compiler) newTile(elem base.DType, rows, columns int) *kernel.Tile {
 	if rows*columns > maxTileElements {

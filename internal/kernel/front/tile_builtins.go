@@ -1,7 +1,9 @@
 package front
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/kernel"
@@ -18,9 +20,9 @@ func init() {
 		"dot":       {"a, b, [sum]", dot},
 		"transpose": {"t", transpose},
 		"cast":      {"t, type", func(c *compiler, call call) *tileValue { return c.castTile(call.args[0], call.args[1].typeName()) }},
-		"sum":       {"t, axis", reduction(kernel.CombineAdd)},
-		"max":       {"t, axis", reduction(kernel.CombineMax)},
-		"min":       {"t, axis", reduction(kernel.CombineMin)},
+		"sum":       {"t, axis", reduction(kernel.CombineAdd, "a + b")},
+		"max":       {"t, axis", reduction(kernel.CombineMax, "math.max(a, b)")},
+		"min":       {"t, axis", reduction(kernel.CombineMin, "math.min(a, b)")},
 		"map":       {"t, ..., fn", mapTile},
 	} {
 		define("tile."+name, b.params, func(c *compiler, call call) []value {
@@ -33,8 +35,21 @@ func init() {
 	builtins["tile.map"].least, builtins["tile.map"].most = 2, anyNumber
 }
 
+// missingTileCall says what to write for a name that tile lacks.
+func missingTileCall(name string) string {
+	if builtins["math."+name] != nil {
+		return fmt.Sprintf("tile has no field %q; math.%[1]s takes a tile", name)
+	}
+	names := builtinNames("tile")
+	slices.Sort(names)
+	return fmt.Sprintf("tile has no field %s; it has %s", base.Quote(name), strings.Join(names, ", "))
+}
+
 // onElements lowers a call of a built-in of numbers that has tiles among its arguments.
 func (b *builtin) onElements(c *compiler, whole call) []value {
+	if m, ok := whole.args[0].value.(*memory); ok && strings.HasPrefix(whole.name, "atomic_") {
+		c.failf("%s takes no tile; let each group tile.store into its own part of '%s', and combine the parts afterwards", whole.name, m.Name)
+	}
 	return []value{c.elementwise(whole.args, func(elements []operand) value {
 		results := b.lower(c, call{whole.name, elements})
 		if len(results) == 0 {
@@ -69,6 +84,9 @@ func fullTile(c *compiler, call call) *tileValue {
 func mapTile(c *compiler, call call) *tileValue {
 	last := len(call.args) - 1
 	sources, fn := call.args[:last], call.args[last]
+	if isTile(fn) {
+		fn.place.failf("want a function as the last argument, got %s; write tile.map(t, function(value, row, column) ... end)", describe(fn.value))
+	}
 	for _, o := range sources {
 		o.tile()
 	}
@@ -99,26 +117,30 @@ func (o operand) matrix() *memory {
 		o.refuse("a buffer with two axes")
 	case m.axesLeft() > 2:
 		o.place.failf("want two axes, but %s has %d; pick a part of it, as in %s", m.spelt(0), m.axesLeft(), m.spelt(m.axesLeft()-2))
+	case m.Space != kernel.Global:
+		o.place.failf("want a buffer with two axes, got %s; tile.map can read its elements", describe(m))
+	case m.axesLeft() < 2 && len(m.indices) > 0:
+		o.place.failf("want two axes, but %s has one; leave out its last index, and give that as the row of a tile with 1 row", m.spelt(0))
 	case m.axesLeft() < 2:
-		o.place.failf(`want two axes, but %s has one; tiles come from a buffer that the signature gives two, as in "%s[][]"`, m.spelt(0), m.Elem)
+		o.place.failf(`want two axes, but %s has one; write "%s[][]" in the signature, and pass a vector as buffer:view(0, {1, #buffer})`, m.spelt(0), m.Elem)
 	}
 	return m
 }
 
-// window returns a function that emits the place of a tile in the call's matrix.
-func (c *compiler) window(call call, stores bool) func() *kernel.Window {
+// window returns a function that gives an operation the place of its tile in the call's matrix.
+func (c *compiler) window(call call, stores bool) func(*kernel.TileOp) {
 	m, at := call.args[0].matrix(), c.here()
 	row, column := c.indexOf(call.args[1]), c.indexOf(call.args[2])
 	row.needs |= needsValue
 	column.needs |= needsValue
-	return func() *kernel.Window {
+	return func(op *kernel.TileOp) {
 		first, axis := c.emitPart(m, at), len(m.indices)
 		w := &kernel.Window{
 			Memory: m.Memory, Start: c.share(first.Index), Rows: m.Extent(axis), Columns: m.Extent(axis + 1),
 			Row: c.share(saturate(c.emit(row), base.I32)), Column: c.share(saturate(c.emit(column), base.I32)),
 		}
-		if !first.Checked {
-			return w
+		if op.Window, op.Site = w, first.Site; !first.Checked {
+			return
 		}
 		// A part that the buffer lacks has no rows, and an access to it reports the fault.
 		inside := kernel.ConstBool(true)
@@ -136,7 +158,6 @@ func (c *compiler) window(call call, stores bool) func() *kernel.Window {
 		}
 		c.put(&kernel.If{Cond: apply(kernel.Not, inside), Then: []kernel.Stmt{fault}})
 		w.Rows = apply(kernel.Select, inside, w.Rows, zero(kernel.I32))
-		return w
 	}
 }
 
@@ -151,7 +172,7 @@ func loadTile(c *compiler, call call) *tileValue {
 	pad.endsIn(t)
 	return c.tileOp(kernel.TileOp{Kind: kernel.TileLoad, Dst: dst}, func(op *kernel.TileOp) {
 		c.checkFits(pad, elem, "the padding of a tile of "+dst.Shape(), given.place)
-		op.Window = window()
+		window(op)
 		op.Window.Pad = c.emitAs(pad, t)
 	})
 }
@@ -167,8 +188,10 @@ func storeTile(c *compiler, call call) *tileValue {
 	if kernel.Register(t.Elem) != kernel.Register(m.Elem) {
 		t = c.castTile(v, m.Elem).Tile
 	}
-	return c.tileOp(kernel.TileOp{Kind: kernel.TileStore, Srcs: []*kernel.Tile{t}}, func(op *kernel.TileOp) { op.Window = window() })
+	return c.tileOp(kernel.TileOp{Kind: kernel.TileStore, Srcs: []*kernel.Tile{t}}, window)
 }
+
+func isFactor(t base.DType) bool { return t == base.I8 || kernel.Register(t) == kernel.F32 }
 
 func dot(c *compiler, call call) *tileValue {
 	a, b := call.args[0].tile(), call.args[1].tile()
@@ -180,14 +203,17 @@ func dot(c *compiler, call call) *tileValue {
 			cure += ", or turn one with tile.transpose"
 		}
 		c.failf("tile.dot got %s and %s, want as many columns in the first as rows in the second; %s", a.Shape(), b.Shape(), cure)
-	case a.Elem != b.Elem:
-		narrower := a.Elem
-		if b.Elem.Size() < narrower.Size() {
-			narrower = b.Elem
-		}
-		c.failf("tile.dot got %s and %s, want one type; convert one of them, as in tile.cast(t, %q)", a.Shape(), b.Shape(), narrower)
-	case sums != kernel.F32 && a.Elem != base.I8:
+	case !isFactor(a.Elem) && !isFactor(b.Elem):
 		c.failf(`tile.dot got %s and %s, want i8, f32 or a narrower float; convert them, as in tile.cast(t, "f32")`, a.Shape(), b.Shape())
+	case a.Elem != b.Elem:
+		// Never i8, which would lose the values of the other.
+		common := base.F32
+		for _, t := range []base.DType{a.Elem, b.Elem} {
+			if t.IsFloat() && t.Size() == 2 {
+				common = t
+			}
+		}
+		c.failf("tile.dot got %s and %s, want one type; convert to one, as in tile.cast(t, %q)", a.Shape(), b.Shape(), common)
 	}
 	op := kernel.TileOp{Kind: kernel.TileDot, Dst: c.newTile(elementOf(sums), a.Rows, b.Columns), Srcs: []*kernel.Tile{a, b}}
 	if len(call.args) > 2 && !isNil(call.args[2].value) {
@@ -205,9 +231,12 @@ func transpose(c *compiler, call call) *tileValue {
 	return c.tileOp(kernel.TileOp{Kind: kernel.TileTranspose, Dst: c.newTile(t.Elem, t.Columns, t.Rows), Srcs: []*kernel.Tile{t}}, nil)
 }
 
-func reduction(op kernel.Combine) func(*compiler, call) *tileValue {
+func reduction(op kernel.Combine, ofTwo string) func(*compiler, call) *tileValue {
 	return func(c *compiler, call call) *tileValue {
 		t := call.args[0].tile()
+		if axis := call.args[1]; isTile(axis) {
+			axis.place.failf("want the axis 0 or 1, got %s; for the elements of two tiles write %s", describe(axis.value), ofTwo)
+		}
 		sides := [2]int{t.Rows, t.Columns}
 		sides[call.args[1].wholeConstant("the axis", 0, 1)] = 1
 		dst := c.newTile(elementOf(kernel.Register(t.Elem)), sides[0], sides[1])

@@ -24,7 +24,11 @@ type nothing struct {
 }
 
 // maybe is "c and number": the number where ok holds, else false.
-type maybe struct{ ok, number *node }
+type maybe struct {
+	ok, number *node
+	// missing says that the number is an optional's, so it may serve as a condition.
+	missing bool
+}
 
 // memory is a buffer, a part of one, a shared array or a thread's array.
 type memory struct {
@@ -97,8 +101,11 @@ func describe(v value) string {
 	case message:
 		return "a string that is made at run time"
 	case *optional:
-		return describe(v.value) + " that a helper does not return on every path"
+		return describe(v.value) + " that is not there on every path"
 	case *maybe:
+		if v.missing {
+			return "a number that is not there on every path"
+		}
 		return "either false or a number"
 	case *maybeCompound:
 		return "either false or " + describe(v.slot.sample())
@@ -121,7 +128,7 @@ func (o operand) refuse(want string) {
 	case string, message:
 		cure = "; " + stringCure
 	case *optional:
-		cure = "; keep it in a local that is not assigned again, and use that under 'if name then', or give a default with 'or'"
+		cure = "; " + missingCure
 	case *memory:
 		cure = "; " + v.usage()
 	case *function, *builtin:
@@ -129,11 +136,14 @@ func (o operand) refuse(want string) {
 	case *table, *lua.LTable, *choice:
 		cure = "; pick one of its items, as in t[1] or t.name"
 	case *tileValue:
-		cure = "; " + tileCure
+		cure = "; " + v.usage()
 	case foreign:
 		cure = "; a kernel captures only numbers, booleans, tables and Lua functions, so pass a buffer as a parameter"
 	case *maybe, *maybeCompound:
 		cure = "; complete it as 'c and a or b'"
+		if m, ok := v.(*maybe); ok && m.missing {
+			cure = "; " + missingCure
+		}
 	default:
 		if isBoolean(v) {
 			cure = "; 'c and 1 or 0' turns a boolean into a number"
@@ -142,11 +152,14 @@ func (o operand) refuse(want string) {
 	o.place.failf("want %s, got %s%s", want, describe(o.value), cure)
 }
 
+const missingCure = "keep it in a local that is not assigned again, and use that under 'if name then', or give a default with 'or'"
+
 const stringCure = "a kernel has no strings at run time, so compute with numbers and format them in the script, or give print each as an argument"
 
 // number returns o as a node, and fails unless it is a number.
 func (c *compiler) number(o operand) *node {
 	if o = o.counted(); !isNumber(o.value) {
+		c.doubtBoolean(o.value)
 		o.refuse("a number")
 	}
 	n := c.node(o.value)
