@@ -84,6 +84,13 @@ describe("a tile", function()
     gives(2, 2, matrix(2, 2, function() return 9 end), scaled, function() return 2 end)
   end)
 
+  it("that two groups store in one place is a race to the sanitizer, which names the buffer", function()
+    if os.getenv("GORUN_SANITIZE") ~= "true" then pending("only the sanitizer sees races") end
+    local k = gpu.kernel("f32[][]", function(out) tile.store(out, 0, 0, tile.full("f32", 16, 16, group_id())) end)
+    dev:launch(k, {grid = 2}, dev:buffer("f32", {4, 4}))
+    refused("kernel_fault", function() dev:sync() end, "race on out[")
+  end)
+
   it("runs in a graph", function()
     local g, y = dev:graph(), dev:buffer("f32", {10, 20})
     g:launch(gpu.kernel("f32[][], const f32[][]", function(out, a)
@@ -114,8 +121,8 @@ describe("a kernel with tiles is refused", function()
     {"an atomic", function(y, _) atomic_add(y[0], 0, full(1, 1)) end, "takes no tile", "its own part"},
     {"a reduction of two", function(_, _) tile.max(full(16, 16), full(16, 16)) end, "math.max(a, b)"},
     {"a function before its tile", function(_, _) tile.map(math.exp, full(16, 16)) end, "last argument"},
-    {"a name of math's", function(_, _) tile.exp(full(16, 16)) end, "math.exp takes a tile"},
-    {"an unknown name", function(_, _) tile.zeros("f32", 16, 16) end, "cast, dot, full"},
+    {"a name of math's", function(_, _) tile.exp(full(16, 16)) end, "math.exp takes a tile"}, -- luacheck: ignore 143
+    {"an unknown name", function(_, _) tile.zeros("f32", 16, 16) end, "cast, dot, full"}, -- luacheck: ignore 143
     {"a sum that starts as a number", function(y, _)
       local sum = 0
       for _ = 1, #y do sum = sum + full(16, 32) end
