@@ -7,7 +7,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/graph"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -41,15 +42,22 @@ type allowance struct {
 
 	mu sync.Mutex
 	// objects has the charge for each kernel, graph and stream, until a sweep finds it gone.
-	objects map[handoff.Ticket]weight
+	objects map[device.Ticket]weight
 	sweepAt int
 }
 
 // weight has a graph's constants apart, since they leave the host at its first run.
 type weight struct{ own, constants int64 }
 
+func constantBytes(ticket device.Ticket) int64 {
+	if t, ok := ticket.(graph.Ticket); ok {
+		return t.ConstantBytes()
+	}
+	return 0
+}
+
 func newAllowance(limit int64) *allowance {
-	a := &allowance{limit: limit, objects: map[handoff.Ticket]weight{}}
+	a := &allowance{limit: limit, objects: map[device.Ticket]weight{}}
 	if limit > 0 {
 		a.budget = luavm.NewBudget(limit, a.reclaim)
 	}
@@ -63,13 +71,13 @@ func (a *allowance) reclaim() {
 	if a.sweep() == 0 && a.billed.Load() == 0 {
 		return
 	}
-	var devices []any
+	var devices []*device.Core
 	for d := range a.devices.Range {
-		devices = append(devices, d)
+		devices = append(devices, d.(*device.Core))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), finishTime)
 	defer cancel()
-	handoff.Collect(ctx, devices)
+	device.CollectHostMemory(ctx, devices)
 	a.sweep()
 }
 
@@ -81,7 +89,7 @@ func (a *allowance) sweep() int {
 		if ticket.Spent() {
 			a.budget.Release(w.own + w.constants)
 			delete(a.objects, ticket)
-		} else if w.constants > 0 && handoff.ConstantBytes(ticket) == 0 {
+		} else if w.constants > 0 && constantBytes(ticket) == 0 {
 			a.budget.Release(w.constants)
 			a.objects[ticket] = weight{own: w.own}
 		}
@@ -90,14 +98,14 @@ func (a *allowance) sweep() int {
 	return len(a.objects)
 }
 
-func (a *allowance) weightOf(ticket handoff.Ticket) weight {
+func (a *allowance) weightOf(ticket device.Ticket) weight {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.objects[ticket]
 }
 
 // note adds to an object's weight what has been charged for it.
-func (a *allowance) note(ticket handoff.Ticket, more weight) {
+func (a *allowance) note(ticket device.Ticket, more weight) {
 	a.mu.Lock()
 	w := a.objects[ticket]
 	a.objects[ticket] = weight{w.own + more.own, w.constants + more.constants}
@@ -122,9 +130,9 @@ type purse struct {
 	refused bool
 }
 
-// Pay is part of handoff.Payer.
-func (p *purse) Pay(device any, bytes int64) error {
-	p.devices.LoadOrStore(device, nil)
+// Pay is part of device.Payer.
+func (p *purse) Pay(d *device.Core, bytes int64) error {
+	p.devices.LoadOrStore(d, nil)
 	err := p.charge(bytes)
 	if err == nil {
 		p.billed.Add(bytes)
@@ -132,7 +140,7 @@ func (p *purse) Pay(device any, bytes int64) error {
 	return err
 }
 
-// Refund is part of handoff.Payer.
+// Refund is part of device.Payer.
 func (p *purse) Refund(bytes int64) {
 	p.billed.Add(-bytes)
 	p.budget.Release(bytes)
@@ -160,7 +168,7 @@ func (p *purse) paying(ctx context.Context) context.Context {
 		return ctx
 	}
 	if p.ctx == nil {
-		p.ctx = context.WithValue(ctx, handoff.PayerKey{}, p)
+		p.ctx = device.WithPayer(ctx, p)
 	}
 	return p.ctx
 }
@@ -196,26 +204,26 @@ func (p *purse) unreserve() {
 func (c call) reserve(bytes int) { c.check(c.purse.reserve(int64(bytes))) }
 
 // weigh charges for a kernel or a stream that is new, or for a graph that is new or has grown.
-func (c call) weigh(object any) {
+func (c call) weigh(object freer) {
 	if c.purse == nil {
 		return
 	}
 	var more weight
 	switch x := object.(type) {
 	case *runtime.Kernel:
-		more.own = kernelSize + sourceFactor*handoff.SourceBytes(x)
+		more.own = kernelSize + sourceFactor*(*device.Kernel)(x).SourceBytes()
 	case *runtime.Stream:
 		more.own = streamSize
-		c.purse.devices.LoadOrStore(handoff.Identity(x.Device()), nil)
+		c.purse.devices.LoadOrStore(coreOf(x.Device()), nil)
 	case *runtime.Graph:
 		more.own = nodeSize
-		c.purse.devices.LoadOrStore(handoff.Identity(x.Device()), nil)
+		c.purse.devices.LoadOrStore(coreOf(x.Device()), nil)
 	default:
 		return
 	}
 	more.own, c.purse.named = more.own+c.purse.named, 0
-	ticket := handoff.TicketOf(object)
-	more.constants = max(handoff.ConstantBytes(ticket)-c.purse.weightOf(ticket).constants, 0)
+	ticket := ticketOf(object)
+	more.constants = max(constantBytes(ticket)-c.purse.weightOf(ticket).constants, 0)
 	c.check(c.purse.charge(more.own + more.constants))
 	c.purse.note(ticket, more)
 }

@@ -8,7 +8,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/internal/tensorfile"
 	"github.com/gorun-gpu/gorun/runtime"
@@ -71,7 +70,7 @@ func (c call) allDevices() []*runtime.Device {
 
 // device returns the script's own handle on the device that d is a handle on.
 func (c call) device(d *runtime.Device) lua.LValue {
-	id := handoff.Identity(d)
+	id := coreOf(d)
 	if c.devices[id] == nil {
 		if !c.mayUse(d) {
 			c.fail("got %s, want the script's only device, %s", d, c.options.Device)

@@ -13,7 +13,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -163,12 +163,14 @@ func (f *fingerprinter) userdata(ud *lua.LUserData) {
 	}
 	switch x := ud.Value.(type) {
 	case *runtime.Device:
-		f.identity(handoff.Identity(x))
+		f.identity(coreOf(x))
 	case *runtime.Stream:
-		f.identity(handoff.Identity(x.Device()))
-		f.put('q', uint64(handoff.Priority(x)))
-	case *runtime.Buffer, *runtime.Kernel:
-		f.identity(handoff.Essence(x))
+		f.identity(coreOf(x.Device()))
+		f.put('q', uint64(priorityOf(x)))
+	case *runtime.Buffer:
+		f.identity((*device.Buffer)(x).Essence())
+	case *runtime.Kernel:
+		f.identity((*device.Kernel)(x).Essence())
 	case *runtime.Graph, *runtime.Event, *runtime.Tensor, *runtime.Dim, *runtime.Scalar:
 		f.identity(x)
 	case *hostSlice:

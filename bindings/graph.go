@@ -4,6 +4,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/graph"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -95,7 +97,7 @@ func graphDim(c call, g *runtime.Graph) int {
 
 func graphLaunch(c call) int {
 	g, k, extent := self[*runtime.Graph](c, graphClass), c.arg(2, "kernel").kernel(), c.arg(3, "extent").extent()
-	c.withLaunchArgs(func(args []any) error { return g.Launch(c.ctx(), k, extent, args...) })
+	c.withLaunchArgs(func(args []any) error { return (*graph.Graph)(g).Launch(c.ctx(), (*device.Kernel)(k), extent, args) })
 	c.weigh(g)
 	return 0
 }

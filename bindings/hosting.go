@@ -3,7 +3,6 @@ package bindings
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -50,15 +49,12 @@ func keep(c call) int {
 	return c.push(kept)
 }
 
-// ownerOf returns what a view, or a part of a graph, cannot work without.
-func ownerOf(part any) freer { return handoff.Owner(part).(freer) }
-
 func (m *Module) isKept(v *lua.LUserData) bool { return m.keptMark != nil && v.Env == m.keptMark }
 
 // mayUse reports whether the script may have a handle on d.
 func (m *Module) mayUse(d *runtime.Device) bool {
 	only := m.options.Device
-	return only == nil || handoff.Identity(only) == handoff.Identity(d) || d.Info().ID < 0
+	return only == nil || coreOf(only) == coreOf(d) || d.Info().ID < 0
 }
 
 // borrow returns another handle on b's memory. It works through the script's own
@@ -79,7 +75,7 @@ func (m *Module) hostHandle(d *runtime.Device) *runtime.Device {
 		candidates = m.rt.Devices()
 	}
 	for _, own := range candidates {
-		if own != nil && handoff.Identity(own) == handoff.Identity(d) {
+		if own != nil && coreOf(own) == coreOf(d) {
 			return own
 		}
 	}

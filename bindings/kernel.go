@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/kernel/front"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -57,7 +57,7 @@ func luaKernel(c call, signature string) *runtime.Kernel {
 		body.want("a function after the signature; a native kernel is gpu.kernel{file = path}")
 	}
 	fn, o := c.arg(2, "body").function(), c.arg(3, "options").options("block", "name", "unchecked", "subgroup", "fast_math")
-	spec := runtime.KernelSpec{
+	spec := device.KernelSpec{
 		Name: optional(o.get("name"), value.text, ""), Block: optional(o.get("block"), value.shape, nil),
 		Unchecked: optional(o.get("unchecked"), value.boolean, false),
 		Subgroup:  optional(o.get("subgroup"), value.subgroupSize, 0),
@@ -70,7 +70,7 @@ func luaKernel(c call, signature string) *runtime.Kernel {
 	if spec.Name == "" {
 		spec.Name = fmt.Sprintf("%s:%d", filepath.Base(fn.Proto.SourceName), fn.Proto.LineDefined)
 	}
-	return must(handoff.Kernel(ir, spec))(c).(*runtime.Kernel)
+	return (*runtime.Kernel)(must(device.UserKernel(ir, spec))(c))
 }
 
 func (v value) subgroupSize() int {

@@ -7,12 +7,17 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/graph"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
+// launch converts straight to what the device takes, which spares it a second pass.
 func launch(c call, s *runtime.Stream) int {
 	k, extent := c.arg(2, "kernel").kernel(), c.arg(3, "extent").extent()
-	c.withLaunchArgs(func(args []any) error { return s.Launch(c.ctx(), k, extent, args...) })
+	c.withLaunchArgs(func(args []any) error {
+		return (*device.Stream)(s).Launch(c.ctx(), (*device.Kernel)(k), &extent.Known, args)
+	})
 	return 0
 }
 
@@ -32,10 +37,7 @@ func (c call) withLaunchArgs(use func([]any) error) {
 			c.numbers[i] = float64(v)
 			args[i] = &c.numbers[i]
 		case *lua.LUserData:
-			switch v.Value.(type) {
-			case *runtime.Buffer, *runtime.Tensor, *runtime.Dim, *runtime.Scalar:
-				args[i] = v.Value
-			default:
+			if args[i] = launchArg(v.Value); args[i] == nil {
 				args[i] = value{c, v, "argument " + strconv.Itoa(i+1)}.plainArgument()
 			}
 		case *lua.LNilType:
@@ -59,20 +61,20 @@ func (v value) plainArgument() any {
 
 // extent reads a thread count, {x, y, z}, {grid=, block=, shared=}, or a buffer or
 // tensor that stands for its number of elements.
-func (v value) extent() runtime.Extent {
+func (v value) extent() graph.Extent {
 	if n, ok := wholeNumber(v.lua); ok && n >= 0 {
-		return runtime.Threads(n)
+		return graph.Extent{Known: device.Threads(n)}
 	}
 	if b, ok := object[*runtime.Buffer](v.lua); ok {
 		v.check(b.Err())
-		return runtime.Threads(b.Len())
+		return graph.Extent{Known: device.Threads(b.Len())}
 	}
 	if t, ok := object[*runtime.Tensor](v.lua); ok {
-		return must(t.Extent())(v.c)
+		return must((*graph.Tensor)(t).Extent())(v.c)
 	}
 	t, ok := v.lua.(*lua.LTable)
 	if !ok {
-		return v.axes(runtime.Threads)
+		return v.axes(device.Threads)
 	}
 	known := []string{"grid", "block", "shared"}
 	t.ForEach(func(key, _ lua.LValue) {
@@ -83,23 +85,24 @@ func (v value) extent() runtime.Extent {
 		}
 	})
 	member := func(key string) value { return value{v.c, t.RawGetString(key), key} }
-	var extent runtime.Extent
+	var extent graph.Extent
 	switch grid := member("grid"); {
 	case grid.absent() == (t.Len() == 0):
 		v.c.fail("extent: want either thread counts {x, y, z} or a grid, and got both or neither")
 	case grid.absent():
-		extent = v.axes(runtime.Threads)
+		extent = v.axes(device.Threads)
 	default:
-		extent = grid.axes(runtime.Grid)
+		extent = grid.axes(device.Grid)
 	}
 	if block := member("block"); !block.absent() {
-		extent = extent.Block(block.shape()...)
+		extent.Known = extent.Known.Block(block.shape()...)
 	}
-	return extent.Shared(int(optional(member("shared"), value.size, 0)))
+	extent.Known = extent.Known.Shared(int(optional(member("shared"), value.size, 0)))
+	return extent
 }
 
 // axes reads one count or dimension, or a list of up to three.
-func (v value) axes(build func(...int) runtime.Extent) runtime.Extent {
+func (v value) axes(build func(...int) device.Extent) graph.Extent {
 	items, n := [3]lua.LValue{v.lua}, 1
 	if t, ok := v.lua.(*lua.LTable); ok {
 		if n = t.Len(); n < 1 || n > len(items) {
@@ -116,10 +119,10 @@ func (v value) axes(build func(...int) runtime.Extent) runtime.Extent {
 			counts[i] = value{v.c, item, v.name}.count()
 		}
 	}
-	extent := build(counts[:n]...)
+	extent := graph.Extent{Known: build(counts[:n]...)}
 	for i, dim := range dims {
 		if dim != nil {
-			extent = extent.Along(i, dim)
+			extent = extent.Along(i, (*graph.Dim)(dim))
 		}
 	}
 	return extent

@@ -8,8 +8,8 @@ import (
 
 	"github.com/gorun-gpu/gorun/bindings"
 	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/driver"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/rig"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -48,8 +48,8 @@ func BenchmarkOverhead(b *testing.B) {
 		{"graph_sync", "s:run(g) s:sync()"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			idle := handoff.WrapBackend(func(_ string, b driver.Backend) driver.Backend { return idleBackend{b} })
-			rt := rig.Open(b, config.Config{Backend: "cpu"}, idle.(runtime.Option))
+			idle := device.WrapBackend(func(_ string, b driver.Backend) driver.Backend { return idleBackend{b} })
+			rt := rig.Open(b, config.Config{Backend: "cpu"}, runtime.Option(idle))
 			rig.Check(bindings.Run(b.Context(), "overhead", fmt.Appendf(nil, `
 				local gpu = require "gpu"
 				local axpy = gpu.kernel("f32[], const f32[], f32, i32", function(y, x, a, n)
@@ -68,8 +68,8 @@ func BenchmarkOverhead(b *testing.B) {
 // BenchmarkCallOverhead is BenchmarkOverhead for a Call that uploads, launches and
 // reads back. The sanitizer's memory makes the copies go through staging.
 func BenchmarkCallOverhead(b *testing.B) {
-	idle := handoff.WrapBackend(func(_ string, b driver.Backend) driver.Backend { return idleBackend{b} })
-	rt := rig.Open(b, config.Config{Sanitize: true}, idle.(runtime.Option))
+	idle := device.WrapBackend(func(_ string, b driver.Backend) driver.Backend { return idleBackend{b} })
+	rt := rig.Open(b, config.Config{Sanitize: true}, runtime.Option(idle))
 	script := rig.Must(bindings.Load(b.Context(), os.DirFS("../tests/bench/embedding"), "calls.lua", bindings.Options{Runtime: rt}))
 	defer script.Close()
 	input := make([]float32, 1024)

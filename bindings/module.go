@@ -16,7 +16,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -33,7 +33,7 @@ type Module struct {
 	hosting
 	warnings warnings
 	classes  map[*class]*lua.LTable
-	devices  map[any]*lua.LUserData // by handoff.Identity
+	devices  map[*device.Core]*lua.LUserData
 	// sessions lists the script's own handles on the devices that it has asked for.
 	sessions []*runtime.Device
 	// scopes holds what the script has made, the innermost scope last.
@@ -67,7 +67,7 @@ func newModule(options Options) (*Module, error) {
 		return nil, err
 	}
 	m := &Module{
-		options: options, classes: map[*class]*lua.LTable{}, devices: map[any]*lua.LUserData{},
+		options: options, classes: map[*class]*lua.LTable{}, devices: map[*device.Core]*lua.LUserData{},
 		scopes: []*scope{{}}, hosting: hosting{lease: newOnceStore().newLease()},
 	}
 	m.warnings.fallback = options.Logger
@@ -150,7 +150,7 @@ func (m *Module) freeAll() {
 		s.free(nil)
 	}
 	for _, d := range m.sessions {
-		handoff.EndSession(d)
+		inner(d).EndSession()
 	}
 	m.sessions, m.closed = nil, true
 }

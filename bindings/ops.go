@@ -79,7 +79,7 @@ func (site *opSite) operand(v value) any {
 			site.buffer = held
 		}
 	case *runtime.Tensor, *runtime.Dim, *runtime.Scalar:
-		site.graph = ownerOf(held).(*runtime.Graph)
+		site.graph = graphOf(held)
 	default:
 		if !v.absent() {
 			v.want("a buffer, a tensor or a number")

@@ -5,7 +5,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -108,7 +107,7 @@ func (c call) packObject(p *parcel, v lua.LValue) any {
 	case *runtime.Device:
 		return c.hostHandle(x)
 	case *runtime.Stream:
-		return &packedStream{c.hostHandle(x.Device()), handoff.Priority(x)}
+		return &packedStream{c.hostHandle(x.Device()), priorityOf(x)}
 	case *hostSlice:
 		c.check(x.err())
 		c.chargeTo(p, len(x.data))
@@ -120,7 +119,7 @@ func (c call) packObject(p *parcel, v lua.LValue) any {
 	case *runtime.Event:
 		k, p.objects = eventClass, append(p.objects, x)
 	case *runtime.Tensor:
-		k, p.objects = tensorClass, append(p.objects, ownerOf(x))
+		k, p.objects = tensorClass, append(p.objects, graphOf(x))
 	case *runtime.Dim:
 		k = dimClass
 	case *runtime.Scalar:
@@ -168,14 +167,14 @@ func (c call) unpackObject(packed any) lua.LValue {
 	switch x := packed.(type) {
 	case *runtime.Buffer:
 		b := must(c.borrow(x))(c)
-		c.scopes[0].add(handoff.TicketOf(b))
+		c.scopes[0].add(ticketOf(b))
 		return c.wrap(bufferClass, b)
 	case *runtime.Device:
 		return c.device(x)
 	case *packedStream:
 		d, _ := object[*runtime.Device](c.device(x.device))
 		s := must(d.NewStream(runtime.StreamOptions{Priority: new(x.priority)}))(c)
-		c.scopes[0].add(handoff.TicketOf(s))
+		c.scopes[0].add(ticketOf(s))
 		return c.wrap(streamClass, s)
 	}
 	shared := packed.(*packedObject)

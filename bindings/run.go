@@ -10,7 +10,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
@@ -76,7 +75,7 @@ func (m *Module) lastWords() {
 	for range 2 {
 		ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 		for _, d := range m.sessions {
-			handoff.AwaitPrints(ctx, d)
+			inner(d).AwaitPrints(ctx)
 		}
 		cancel()
 		m.interrupt()

@@ -5,7 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -15,7 +15,7 @@ type freer interface{ Free() }
 // scope lists the objects that a stretch of the script has made. It does not keep
 // them alive, so that garbage is still collected inside a long scope.
 type scope struct {
-	made      []handoff.Ticket
+	made      []device.Ticket
 	compactAt int
 }
 
@@ -27,34 +27,34 @@ func made(c call, k *class, object freer) *lua.LUserData {
 	c.noteSite(object)
 	// A runtime that the script opened frees what is left by closing.
 	if len(c.scopes) > 1 || c.hosted {
-		c.scopes[len(c.scopes)-1].add(handoff.TicketOf(object))
+		c.scopes[len(c.scopes)-1].add(ticketOf(object))
 	}
 	c.weigh(object)
 	return c.wrap(k, object)
 }
 
-func (s *scope) add(tickets ...handoff.Ticket) {
+func (s *scope) add(tickets ...device.Ticket) {
 	if len(s.made) >= s.compactAt {
-		s.made = slices.DeleteFunc(s.made, handoff.Ticket.Spent)
+		s.made = slices.DeleteFunc(s.made, device.Ticket.Spent)
 		s.compactAt = 2*len(s.made) + 1024
 	}
 	s.made = append(s.made, tickets...)
 }
 
 // ticketSet names some objects.
-type ticketSet map[handoff.Ticket]bool
+type ticketSet map[device.Ticket]bool
 
 func (set ticketSet) add(objects ...freer) ticketSet {
 	for _, object := range objects {
-		set[handoff.TicketOf(object)] = true
+		set[ticketOf(object)] = true
 	}
 	return set
 }
 
 // disown takes objects out of the scopes from the index first on, and returns them.
-func (m *Module) disown(first int, objects ticketSet) (taken []handoff.Ticket) {
+func (m *Module) disown(first int, objects ticketSet) (taken []device.Ticket) {
 	for _, s := range m.scopes[first:] {
-		s.made = slices.DeleteFunc(s.made, func(ticket handoff.Ticket) bool {
+		s.made = slices.DeleteFunc(s.made, func(ticket device.Ticket) bool {
 			if objects[ticket] {
 				taken = append(taken, ticket)
 			}
@@ -65,7 +65,7 @@ func (m *Module) disown(first int, objects ticketSet) (taken []handoff.Ticket) {
 }
 
 // free frees the scope's objects, the newest first, and returns those it spared.
-func (s *scope) free(spare ticketSet) (spared []handoff.Ticket) {
+func (s *scope) free(spare ticketSet) (spared []device.Ticket) {
 	for _, ticket := range slices.Backward(s.made) {
 		if spare[ticket] {
 			spared = append(spared, ticket)
@@ -118,7 +118,7 @@ func markReachable(marked ticketSet, values []lua.LValue) {
 		case *runtime.Buffer:
 			marked.add(held, ownerOf(held))
 		case *runtime.Tensor:
-			marked.add(ownerOf(held))
+			marked.add(graphOf(held))
 		case *runtime.Stream, *runtime.Event, *runtime.Kernel, *runtime.Graph:
 			marked.add(held.(freer))
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/trace"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -94,7 +94,7 @@ func (s *settings) runtime() (*runtime.Runtime, error) {
 func (s *settings) open(cfg config.Config) (*runtime.Runtime, error) {
 	options := []runtime.Option{runtime.WithLogger(s.logger)}
 	if s.trace != nil {
-		options = append(options, handoff.WithTrace(s.trace).(runtime.Option))
+		options = append(options, runtime.Option(device.WithTrace(s.trace)))
 	}
 	return runtime.Open(cfg, options...)
 }

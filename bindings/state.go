@@ -11,7 +11,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
@@ -205,7 +205,7 @@ func (s *state) invoke(fn *lua.LFunction, name string, args []any) error {
 
 // explainFreed adds the cure for an object that a script keeps from an earlier call.
 func explainFreed(err error) error {
-	if errors.Is(err, handoff.ErrFreed) {
+	if errors.Is(err, device.ErrFreed) {
 		return fmt.Errorf("%w; a call frees what it makes, so make what must last at the top level or in gpu.once", err)
 	}
 	return err

@@ -77,6 +77,6 @@ func tensorLength(c call) int {
 func viewTensor(c call) int {
 	c.atMost(4)
 	t, offset, shape := self[*runtime.Tensor](c, tensorClass), c.arg(2, "offset").count(), c.arg(3, "shape").graphShape()
-	c.weigh(ownerOf(t))
+	c.weigh(graphOf(t))
 	return c.pushTensor(t.View(offset, shape, optional(c.arg(4, "type"), value.dtype, t.Type())))
 }

@@ -9,7 +9,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -96,7 +95,7 @@ func (in *importer) buffer(b *runtime.Buffer) (lua.LValue, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.scopes[len(in.scopes)-1].add(handoff.TicketOf(own))
+	in.scopes[len(in.scopes)-1].add(ticketOf(own))
 	return in.wrap(bufferClass, own), nil
 }
 

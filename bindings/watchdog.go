@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -68,7 +67,7 @@ func (w *watchdog) look() {
 // ask needs the lock, and no device's.
 func (w *watchdog) ask() {
 	for _, d := range w.devices {
-		handoff.AskToStop(d)
+		inner(d).AskToStop()
 	}
 }
 

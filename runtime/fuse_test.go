@@ -109,7 +109,7 @@ func TestFusion(t *testing.T) {
 					if c.name == "a write to what a run may bind twice" {
 						named["same"] = x
 					}
-					if expect(t, must(runOnce(g, named))["y"], c.want...); !noFuse {
+					if rig.Expect(t, must(runOnce(g, named))["y"], c.want...); !noFuse {
 						expectNodes(t, g, c.nodes, c.temps)
 					}
 				})
@@ -128,7 +128,7 @@ func TestFusionKeepsToTheDevicesBuffers(t *testing.T) {
 		}
 		must(g.MarkOutput("y", sum))
 		rig.Check(g.Compile(ctx, runtime.CompileOptions{}))
-		expect[float32](t, must(runOnce(g, map[string]any{"x": floats(d, []int{1}, 0)}))["y"], terms*(terms+1)/2)
+		rig.Expect[float32](t, must(runOnce(g, map[string]any{"x": floats(d, []int{1}, 0)}))["y"], terms*(terms+1)/2)
 		if nodes := must(g.Summary()).Nodes; nodes > terms/4 {
 			t.Errorf("got %d nodes", nodes)
 		}
@@ -181,12 +181,12 @@ func TestScalarsAndDimensionsStandForNumbers(t *testing.T) {
 		}
 		rig.Refused(t, errorOf(run(0, 1)), runtime.ErrInvalidArgument, "max: got f32[n] with no element")
 		rig.Refused(t, errorOf(run(2, 1, 5)), runtime.ErrInvalidArgument, "topk: k: got 2, want at most the 1")
-		expect[float32](t, must(run(1, 3, 5))["y"], 16)
+		rig.Expect[float32](t, must(run(1, 3, 5))["y"], 16)
 		out := must(run(2, 2, 1, 7, 4))
-		expect[float32](t, out["y"], 5, 17, 11)
-		expect[float32](t, out["picked"], 4)
-		expect[float32](t, out["joined"], -99, 6, -3, 96)
-		expect[float32](t, out["top"], 7, 4)
+		rig.Expect[float32](t, out["y"], 5, 17, 11)
+		rig.Expect[float32](t, out["picked"], 4)
+		rig.Expect[float32](t, out["joined"], -99, 6, -3, 96)
+		rig.Expect[float32](t, out["top"], 7, 4)
 	})
 }
 
@@ -202,7 +202,7 @@ func TestAFailedOpOrCompileLeavesTheGraphAsItWas(t *testing.T) {
 	rig.Refused(t, g.Compile(canceled, runtime.CompileOptions{}), runtime.ErrCanceled)
 	rig.Check(g.Compile(ctx, runtime.CompileOptions{NoFuse: true}))
 	expectNodes(t, g, 2, 1)
-	expect[uint8](t, must(runOnce(g, map[string]any{"x": b, "n": 1}))["y"], 255)
+	rig.Expect[uint8](t, must(runOnce(g, map[string]any{"x": b, "n": 1}))["y"], 255)
 	if name := must(g.Summary()).Tensors[0].Name; name != "add 1" {
 		t.Errorf("the first temp is called %q", name)
 	}

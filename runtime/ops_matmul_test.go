@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/driver"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/rig"
 	"github.com/gorun-gpu/gorun/internal/testenv"
 	"github.com/gorun-gpu/gorun/runtime"
@@ -179,7 +179,7 @@ func openWithBLAS(t *testing.T, cfg config.Config) *runtime.Device {
 	t.Setenv("GORUN_CUBLAS", "")
 	cfg.Backend, cfg.VisibleDevices = "cuda", "0"
 	d := rig.Open(t, cfg).Devices()[0]
-	if err := handoff.LoadBLAS(d); err != nil {
+	if err := (*device.Device)(d).LoadBLAS(); err != nil {
 		testenv.Missing(t, "cublas", err.Error())
 	}
 	return d

@@ -40,9 +40,9 @@ func TestSumsOfNarrowIntegersDoNotWrap(t *testing.T) {
 			{runtime.I16, runtime.I64, -32768}, {runtime.U16, runtime.I64, 65535},
 		} {
 			x := full(d, c.dtype, c.value, length)
-			expect(t, must(eager(d, "sum", x))[0], int64(length*c.value))
+			rig.Expect(t, must(eager(d, "sum", x))[0], int64(length*c.value))
 			running := must(eager(d, "cumsum", x))[0]
-			expect(t, must(running.View(length-1, []int{1}, 0)), int64(length*c.value))
+			rig.Expect(t, must(running.View(length-1, []int{1}, 0)), int64(length*c.value))
 
 			for _, noFuse := range []bool{false, true} {
 				g, row := must(d.NewGraph("")), must(x.View(0, []int{1000}, 0))
@@ -64,7 +64,7 @@ func TestWideSumsNeedI64(t *testing.T) {
 		for _, c := range []opCase{{"sum", []any{narrow}}, {"cumsum", []any{short}}, {"matmul", []any{short, short}}} {
 			rig.Refused(t, errorOf(eager(d, c.name, c.args...)), runtime.ErrUnsupported, c.name, "the type i64", "cast it to i32")
 		}
-		expect[int32](t, must(eager(d, "matmul", narrow, narrow))[0], 80000)
+		rig.Expect[int32](t, must(eager(d, "matmul", narrow, narrow))[0], 80000)
 	})
 }
 
@@ -79,7 +79,7 @@ func TestCastToBoolMeansNotZero(t *testing.T) {
 				t.Errorf("%v: got %v, want %v", x, got, want)
 			}
 		}
-		expect[int64](t, must(eager(d, "sum", must(d.NewBufferFrom(ctx, runtime.Bool, []int{4}, []byte{0, 1, 2, 255}))))[0], 3)
+		rig.Expect[int64](t, must(eager(d, "sum", must(d.NewBufferFrom(ctx, runtime.Bool, []int{4}, []byte{0, 1, 2, 255}))))[0], 3)
 	})
 }
 

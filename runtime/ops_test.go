@@ -193,14 +193,14 @@ func TestOpsKeepAllBitsOfWideIntegers(t *testing.T) {
 		signed, unsigned := must(d.NewBuffer(ctx, runtime.I64, 3)), must(d.NewBuffer(ctx, runtime.U64, 3))
 		rig.Check(runtime.Write(ctx, signed, 0, []int64{math.MinInt64, math.MaxInt64 - 1, math.MaxInt64}))
 		rig.Check(runtime.Write(ctx, unsigned, 0, []uint64{math.MaxUint64 - 1, math.MaxUint64, 3}))
-		expect[int64](t, first("add", signed, 1), math.MinInt64+1, math.MaxInt64, math.MinInt64)
-		expect[int32](t, first("argmax", signed), 2)
-		expect[int64](t, first("max", must(signed.View(0, []int{1}, 0))), math.MinInt64)
-		expect[uint64](t, first("min", must(unsigned.View(1, []int{1}, 0))), math.MaxUint64)
-		expect[uint64](t, first("minimum", unsigned, uint64(math.MaxUint64-1)), math.MaxUint64-1, math.MaxUint64-1, 3)
-		expect[uint64](t, first("pow", unsigned, 39), 1<<64-1<<39, math.MaxUint64, 4052555153018976267)
+		rig.Expect[int64](t, first("add", signed, 1), math.MinInt64+1, math.MaxInt64, math.MinInt64)
+		rig.Expect[int32](t, first("argmax", signed), 2)
+		rig.Expect[int64](t, first("max", must(signed.View(0, []int{1}, 0))), math.MinInt64)
+		rig.Expect[uint64](t, first("min", must(unsigned.View(1, []int{1}, 0))), math.MaxUint64)
+		rig.Expect[uint64](t, first("minimum", unsigned, uint64(math.MaxUint64-1)), math.MaxUint64-1, math.MaxUint64-1, 3)
+		rig.Expect[uint64](t, first("pow", unsigned, 39), 1<<64-1<<39, math.MaxUint64, 4052555153018976267)
 		bases := (&hostArray{runtime.I32, []int{5}, []float64{1, -1, -1, 2, 0}}).upload(d)
-		expect[int32](t, first("pow", bases, (&hostArray{runtime.I32, []int{5}, []float64{-5, -3, -2, -1, 0}}).upload(d)), 1, -1, 1, 0, 1)
+		rig.Expect[int32](t, first("pow", bases, (&hostArray{runtime.I32, []int{5}, []float64{-5, -3, -2, -1, 0}}).upload(d)), 1, -1, 1, 0, 1)
 	})
 }
 
@@ -224,7 +224,7 @@ func TestGatherFaultsOnABadIndex(t *testing.T) {
 			must(eager(d, "gather", x, indices.upload(d)))
 			rig.Refused(t, d.Sync(ctx), runtime.ErrKernelFault, "gather", fmt.Sprintf("index %d is out of bounds for the axis, which has %d elements", c.index, c.rows))
 		}
-		expect[float32](t, must(eager(d, "gather", floats(d, []int{2}, 5, 6), -1))[0], 6)
+		rig.Expect[float32](t, must(eager(d, "gather", floats(d, []int{2}, 5, 6), -1))[0], 6)
 	})
 }
 
@@ -290,7 +290,7 @@ func TestOpsDoNotMistakeOneCallForAnother(t *testing.T) {
 			{"concat", a{a{x, y, y}}, []float32{1, 2, 3, 4, 0, 1, 0, 0, 0, 1, 0, 0}},
 			{"concat", a{a{y, x, must(y.View(0, []int{2, 2}, 0))}}, []float32{0, 1, 0, 0, 1, 2, 3, 4, 0, 1, 0, 0}},
 		} {
-			expect(t, must(eager(d, c.name, c.args...))[0], c.want...)
+			rig.Expect(t, must(eager(d, c.name, c.args...))[0], c.want...)
 		}
 	}
 }
@@ -305,7 +305,7 @@ func TestOpScratchCountsAndIsFreed(t *testing.T) {
 		if room < 4+scratch {
 			rig.Refused(t, err, runtime.ErrOutOfMemory, "sum")
 		} else {
-			expect[float32](t, must(sums, err)[0], 0)
+			rig.Expect[float32](t, must(sums, err)[0], 0)
 		}
 		if got, want := used(d), x.Size()+4*int64(len(sums)); got != want {
 			t.Errorf("got %d bytes in use, want %d", got, want)

@@ -2,8 +2,6 @@ package runtime
 
 import (
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/driver"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 )
 
 // The kinds of error, for errors.Is. Each one's text is its name in Lua.
@@ -66,32 +64,3 @@ const (
 	// count toward the device's limit.
 	MemoryHost MemoryType = "host"
 )
-
-var memoryTypes = [...]MemoryType{driver.Default: MemoryDefault, driver.P2P: MemoryP2P, driver.Host: MemoryHost}
-
-// kind resolves t among the kinds up to last.
-func (t MemoryType) kind(last driver.MemoryKind) (driver.MemoryKind, error) {
-	if t == "" {
-		return driver.Default, nil
-	}
-	var known []string
-	for kind, name := range memoryTypes[:last+1] {
-		if name == t {
-			return driver.MemoryKind(kind), nil
-		}
-		known = append(known, string(name))
-	}
-	return 0, base.Unknown("memory type", string(t), known)
-}
-
-func preconditionf(format string, args ...any) error {
-	return base.Errorf(base.FailedPrecondition, format, args...)
-}
-
-func unsupportedf(format string, args ...any) error {
-	return base.Errorf(base.Unsupported, format, args...)
-}
-
-func errFreed(what string) error { return preconditionf("the %s %w", what, handoff.ErrFreed) }
-
-func errNil(what string) error { return base.Invalidf("got nil, want a %s", what) }

@@ -90,6 +90,13 @@ func goNames(pkg string) (names []string) {
 					add("%s interface", n.Name)
 					break
 				}
+				if _, borrowed := n.Type.(*ast.SelectorExpr); borrowed && !n.Assign.IsValid() && handles[n.Name.Name] != nil {
+					add("%s %s", n.Name, handles[n.Name.Name].Kind())
+					for _, name := range broughtAlong(handles[n.Name.Name]) {
+						add("%s.%s", n.Name, name)
+					}
+					break
+				}
 				record, isStruct := n.Type.(*ast.StructType)
 				if !isStruct {
 					add("%s %s", n.Name, show(n.Type))
@@ -106,6 +113,32 @@ func goNames(pkg string) (names []string) {
 			}
 			return false
 		})
+	}
+	return names
+}
+
+// handles are the types that runtime defines as internal ones.
+var handles = map[string]reflect.Type{
+	"Runtime": reflect.TypeFor[runtime.Runtime](), "Option": reflect.TypeFor[runtime.Option](), "Device": reflect.TypeFor[runtime.Device](),
+	"Buffer": reflect.TypeFor[runtime.Buffer](), "Kernel": reflect.TypeFor[runtime.Kernel](), "Stream": reflect.TypeFor[runtime.Stream](),
+	"Event": reflect.TypeFor[runtime.Event](), "Graph": reflect.TypeFor[runtime.Graph](), "Tensor": reflect.TypeFor[runtime.Tensor](),
+	"Dim": reflect.TypeFor[runtime.Dim](), "Scalar": reflect.TypeFor[runtime.Scalar](),
+}
+
+// broughtAlong lists what a handle shows of its internal type: the exported fields, and
+// the exported methods of those that are embedded.
+func broughtAlong(handle reflect.Type) (names []string) {
+	for _, f := range reflect.VisibleFields(handle) {
+		if f.IsExported() {
+			names = append(names, f.Name)
+		}
+		if f.Anonymous {
+			for _, embedded := range []reflect.Type{f.Type, reflect.PointerTo(f.Type)} {
+				for method := range embedded.Methods() {
+					names = append(names, method.Name)
+				}
+			}
+		}
 	}
 	return names
 }

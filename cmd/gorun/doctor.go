@@ -12,7 +12,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/nvml"
 	"github.com/gorun-gpu/gorun/internal/toolchain"
 	"github.com/gorun-gpu/gorun/runtime"
@@ -87,7 +87,7 @@ func examineNVRTC() (string, error) {
 		return toolchain.NVRTCVersion()
 	}
 	defer rt.Close()
-	return handoff.NVRTCVersion(rt.Devices()[0])
+	return (*device.Device)(rt.Devices()[0]).NVRTCVersion()
 }
 
 // examineBLAS runs a product that is large enough for cuBLAS.
@@ -98,7 +98,7 @@ func examineBLAS(ctx context.Context) error {
 	}
 	defer rt.Close()
 	d := rt.Devices()[0]
-	if err := handoff.LoadBLAS(d); err != nil {
+	if err := (*device.Device)(d).LoadBLAS(); err != nil {
 		return fmt.Errorf("%w; matmul uses gorun's own kernels", err)
 	}
 	const side = 1024

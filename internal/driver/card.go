@@ -41,6 +41,16 @@ type Card struct {
 	Batch, InFlight int
 	// Halts says that the back end obeys a Command's Halt. Elsewhere Lua kernels stop themselves.
 	Halts bool
+	// Code is the format that a Lua kernel is loaded in.
+	Code Format
+	// Descriptors says that a kernel's buffers are bindings, which keep to Limits.BindingAlign
+	// and Limits.BindingRange. Elsewhere any bytes will do.
+	Descriptors bool
+	// DynamicShared says that a launch may have Command.Shared.
+	DynamicShared bool
+	// Validated says that a layer checks the barriers. It takes any two unordered writes
+	// to the same bytes for a hazard, atomic ones too.
+	Validated bool
 }
 
 // Broken wraps the Unavailable error of a back end whose driver is installed, but fails.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gorun-gpu/gorun/bindings"
 	"github.com/gorun-gpu/gorun/config"
+	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/driver"
-	"github.com/gorun-gpu/gorun/internal/handoff"
 	"github.com/gorun-gpu/gorun/internal/rig"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -44,8 +44,8 @@ type (
 )
 
 func (s *stubborn) open(t *testing.T) *runtime.Device {
-	wrap := handoff.WrapBackend(func(_ string, b driver.Backend) driver.Backend { return stubbornBackend{b, s} })
-	return rig.Open(t, config.Config{Backend: "cpu"}, wrap.(runtime.Option)).Devices()[0]
+	wrap := device.WrapBackend(func(_ string, b driver.Backend) driver.Backend { return stubbornBackend{b, s} })
+	return rig.Open(t, config.Config{Backend: "cpu"}, runtime.Option(wrap)).Devices()[0]
 }
 
 func (b stubbornBackend) Open(card int) (driver.Device, error) {

@@ -51,6 +51,7 @@ func (b *backend) Cards() []driver.Card {
 			Units:    runtime.GOMAXPROCS(0),
 			Mode:     "immediate",
 			Halts:    true,
+			Code:     driver.IR,
 			Features: driver.Features{
 				driver.FeatureF16: true, driver.FeatureBF16: true, driver.FeatureF64: true,
 				driver.FeatureI8: true, driver.FeatureI16: true, driver.FeatureI64: true,

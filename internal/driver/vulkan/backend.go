@@ -56,7 +56,7 @@ func (b *backend) Cards() []driver.Card {
 	cards := make([]driver.Card, len(b.cards))
 	for i, c := range b.cards {
 		cards[i] = c.Card
-		cards[i].Mode = b.mode(c)
+		cards[i].Mode, cards[i].Validated = b.mode(c), b.options.Validation
 		cards[i].Features = maps.Clone(c.Features)
 		cards[i].Capabilities = slices.Clone(c.Capabilities)
 		cards[i].Extensions = slices.Clone(c.Extensions)

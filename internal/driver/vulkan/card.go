@@ -51,14 +51,16 @@ func readCard(handle vk.PhysicalDevice, index int, newest uint32) (*card, error)
 
 	c := &card{handle: cast[C.VkPhysicalDevice](handle), index: index, tick: float64(p.Limits.TimestampPeriod) * 1e-9}
 	c.Card = driver.Card{
-		Name:       vk.ToString(p.DeviceName[:]),
-		Driver:     fmt.Sprintf("version %#x", p.DriverVersion),
-		NVIDIA:     p.VendorID == vendorNVIDIA,
-		Software:   p.DeviceType == vk.PhysicalDeviceTypeCpu,
-		Integrated: p.DeviceType == vk.PhysicalDeviceTypeIntegratedGpu,
-		Limits:     limitsOf(&p.Limits),
-		Batch:      batchSize,
-		InFlight:   inFlight,
+		Name:        vk.ToString(p.DeviceName[:]),
+		Driver:      fmt.Sprintf("version %#x", p.DriverVersion),
+		NVIDIA:      p.VendorID == vendorNVIDIA,
+		Software:    p.DeviceType == vk.PhysicalDeviceTypeCpu,
+		Integrated:  p.DeviceType == vk.PhysicalDeviceTypeIntegratedGpu,
+		Limits:      limitsOf(&p.Limits),
+		Batch:       batchSize,
+		InFlight:    inFlight,
+		Code:        driver.SPIRV,
+		Descriptors: true,
 	}
 	tooOld := base.Errorf(base.Unsupported, "%s has Vulkan %v, want 1.2, or 1.1 with timeline semaphores", c.Name, vk.Version(p.ApiVersion))
 	version := min(p.ApiVersion&^0xfff, newest)

@@ -1,0 +1,225 @@
+package device
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/tensorfile"
+)
+
+// Load reads a .npy file as a buffer, or as a U8 buffer any file that LoadAll does
+// not take. With a nil fsys, path is the operating system's.
+func (d *Device) Load(ctx context.Context, fsys fs.FS, path string) (*Buffer, error) {
+	if tensorfile.HoldsNames(path) {
+		return nil, base.Invalidf("%s holds named buffers: use LoadAll", path)
+	}
+	named, _, err := d.load(ctx, fsys, path)
+	return named[""], err
+}
+
+// LoadAll reads the named buffers of a .npz or .safetensors file, or of all the
+// shards that a .index.json file lists.
+//
+// A tensor whose type gorun lacks becomes a placeholder. That has a shape, the
+// type 0 and no memory. Its Err is ErrUnsupported, as is each use but Import.
+func (d *Device) LoadAll(ctx context.Context, fsys fs.FS, path string) (map[string]*Buffer, error) {
+	named, _, err := d.LoadWithMetadata(ctx, fsys, path)
+	return named, err
+}
+
+// LoadWithMetadata is LoadAll that also returns the file's metadata.
+func (d *Device) LoadWithMetadata(ctx context.Context, fsys fs.FS, path string) (map[string]*Buffer, map[string]string, error) {
+	if !tensorfile.HoldsNames(path) {
+		return nil, nil, base.Invalidf("got the path %s, want a .npz, .safetensors or .index.json file", base.Quote(path))
+	}
+	return d.load(ctx, fsys, path)
+}
+
+func (d *Device) load(ctx context.Context, fsys fs.FS, path string) (map[string]*Buffer, map[string]string, error) {
+	l := &loader{dev: d, fsys: fsys, path: path, task: d.core.machine.rt.startTask("loading " + path)}
+	defer l.end()
+	named := map[string]*Buffer{}
+	file, err := l.list(ctx)
+	if err == nil {
+		err = l.upload(ctx, file.Tensors, named)
+	}
+	if err != nil {
+		for _, b := range named {
+			b.Free()
+		}
+		return nil, nil, base.Prefix(firstError(base.FromContext(ctx), err), "cannot load %s", path)
+	}
+	return named, file.Metadata, nil
+}
+
+// loader is one load. It checks all its files before it allocates anything, and
+// keeps them open until it ends.
+type loader struct {
+	dev   *Device
+	fsys  fs.FS
+	path  string
+	task  *task
+	files []fs.File
+	bills []bill // for the files that it holds whole
+}
+
+func (l *loader) end() {
+	for _, f := range l.files {
+		_ = f.Close()
+	}
+	for _, b := range l.bills {
+		b.refund()
+	}
+	l.task.end()
+}
+
+func (l *loader) list(ctx context.Context) (tensorfile.File, error) {
+	if !tensorfile.IsIndex(l.path) {
+		return l.listFile(ctx, l.path)
+	}
+	index, _, err := openFile(l.fsys, l.path)
+	if err != nil {
+		return tensorfile.File{}, err
+	}
+	defer index.Close()
+	folder, _ := filepath.Split(l.path)
+	return tensorfile.ReadSharded(index, func(shard string) (tensorfile.File, error) { return l.listFile(ctx, folder+shard) })
+}
+
+func (l *loader) listFile(ctx context.Context, path string) (tensorfile.File, error) {
+	f, size, err := openFile(l.fsys, path)
+	if err != nil {
+		return tensorfile.File{}, err
+	}
+	l.files = append(l.files, f)
+	at, ok := f.(io.ReaderAt)
+	if !ok {
+		paid, err := l.dev.core.pay(ctx, size)
+		if err != nil {
+			return tensorfile.File{}, err
+		}
+		l.bills = append(l.bills, paid)
+		data := make([]byte, size)
+		if err := readFull(f, data); err != nil {
+			return tensorfile.File{}, err
+		}
+		at = bytes.NewReader(data)
+	}
+	return tensorfile.ReadWithin(stoppable{ctx, at}, size, tensorfile.FormatOf(path), l.dev.core.info.MemoryLimit)
+}
+
+// upload adds a buffer to named for each tensor.
+func (l *loader) upload(ctx context.Context, tensors []tensorfile.Tensor, named map[string]*Buffer) error {
+	for _, t := range tensors {
+		sized, _ := newLayout(t.Type, t.Shape)
+		l.task.total += sized.size()
+	}
+	for _, t := range tensors {
+		b, err := l.buffer(ctx, t)
+		if err != nil {
+			return err
+		}
+		named[t.Name] = b
+	}
+	return nil
+}
+
+func (l *loader) buffer(ctx context.Context, t tensorfile.Tensor) (*Buffer, error) {
+	paid, err := l.dev.core.pay(ctx, t.Held)
+	if err != nil {
+		return nil, base.Prefix(err, "an array in Fortran order passes whole through the host's memory")
+	}
+	defer paid.refund()
+	r, err := t.Open()
+	switch {
+	case t.Type == base.NoType:
+		return l.dev.placeholder(ctx, t.Shape, base.Prefix(err, "the tensor %s of %s was not loaded", base.Quote(t.Name), l.path))
+	case err != nil:
+		return nil, err
+	}
+	defer r.Close()
+	return l.dev.fromReader(ctx, t.Type, t.Shape, countingReader{r, l.task})
+}
+
+// stoppable fails once its context ends, which stops the check of a large archive.
+type stoppable struct {
+	ctx context.Context
+	io.ReaderAt
+}
+
+func (s stoppable) ReadAt(p []byte, offset int64) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.ReaderAt.ReadAt(p, offset)
+}
+
+// openFile opens a regular file and returns its size. Its errors leave the path
+// to the caller.
+func openFile(fsys fs.FS, path string) (f fs.File, size int64, err error) {
+	stat, open := os.Stat, func(path string) (fs.File, error) { return os.Open(path) }
+	if fsys != nil {
+		stat, open = func(path string) (fs.FileInfo, error) { return fs.Stat(fsys, path) }, fsys.Open
+	}
+	// Opening a pipe would block, so the kind of file is checked first.
+	info, err := stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, 0, base.Invalidf("it is not a regular file")
+	}
+	if err == nil {
+		f, err = open(path)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, 0, base.Invalidf("%w", err)
+	}
+	return f, info.Size(), nil
+}
+
+// Save writes b to a .npy file, or its bare bytes to a file of another kind. In
+// a .npz or .safetensors file it is called "arr_0". The file is replaced whole
+// or not at all.
+func (b *Buffer) Save(ctx context.Context, path string) error {
+	return save(ctx, path, map[string]*Buffer{"arr_0": b}, nil)
+}
+
+// Save writes named buffers, of any devices, to a .npz or .safetensors file. The
+// file is replaced whole or not at all.
+func Save(ctx context.Context, path string, named map[string]*Buffer) error {
+	return SaveWithMetadata(ctx, path, named, nil)
+}
+
+// SaveWithMetadata is Save that also stores metadata. A .safetensors file that is
+// given none gets {"format": "pt"}.
+func SaveWithMetadata(ctx context.Context, path string, named map[string]*Buffer, metadata map[string]string) error {
+	if !tensorfile.FormatOf(path).Named() {
+		return base.Invalidf("got the path %s, want a .npz or .safetensors file; buf:save writes the others", base.Quote(path))
+	}
+	return save(ctx, path, named, metadata)
+}
+
+func save(ctx context.Context, path string, named map[string]*Buffer, metadata map[string]string) error {
+	var tensors []tensorfile.Tensor
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		b := named[name]
+		if err := b.Err(); err != nil {
+			return base.Prefix(err, "cannot save %s", path)
+		}
+		tensors = append(tensors, tensorfile.Tensor{Name: name, Type: b.dtype, Shape: b.shape, Open: func() (io.ReadCloser, error) {
+			return io.NopCloser(b.reader(ctx)), nil
+		}})
+	}
+	return base.WriteFileAtomic(path, func(w io.Writer) error {
+		return tensorfile.File{Tensors: tensors, Metadata: metadata}.Write(w, tensorfile.FormatOf(path))
+	})
+}

@@ -1,0 +1,41 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+
+	"github.com/gorun-gpu/gorun/internal/device"
+)
+
+// root is memory that a run touches: a storage's, or else a part of the graph's own.
+type root struct {
+	device.Region
+	storage *storage
+	// marked picks out the roots that the caller asks about.
+	marked bool
+}
+
+// eachOverlap visits the roots that share bytes with another, in groups that have the
+// very same bytes. Crossed says that a root outside the group overlaps it. It reorders the list.
+func eachOverlap(roots []root, visit func(same []root, crossed bool)) {
+	roots = slices.DeleteFunc(roots, func(r root) bool { return r.Alloc == nil || r.Size == 0 })
+	slices.SortFunc(roots, func(a, b root) int {
+		return cmp.Or(cmp.Compare(uintptr(unsafe.Pointer(a.Alloc)), uintptr(unsafe.Pointer(b.Alloc))),
+			cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Size, b.Size))
+	})
+	var furthest device.Region // of those before, in the same allocation
+	for len(roots) > 0 {
+		r, n := roots[0].Region, 1
+		for n < len(roots) && roots[n].Region == r {
+			n++
+		}
+		if crossed := r.Overlaps(furthest) || n < len(roots) && r.Overlaps(roots[n].Region); crossed || n > 1 {
+			visit(roots[:n], crossed)
+		}
+		if r.Alloc != furthest.Alloc || r.Offset+r.Size > furthest.Offset+furthest.Size {
+			furthest = r
+		}
+		roots = roots[n:]
+	}
+}
