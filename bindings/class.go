@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -54,21 +55,19 @@ func (m *Module) bind(L *lua.LState, name string, f method) *lua.LFunction {
 		}
 		c := call{m, L, name}
 		results := f(c)
-		if err := m.watch.err(); err != nil {
+		if err := m.watch.Err(); err != nil {
 			c.check(err)
 		}
-		m.purse.unreserve()
+		m.purse.Unreserve()
 		m.warnings.deliver(L)
 		return results
 	})
 }
 
 func (c call) ctx() context.Context {
-	if c.watch.next != nil {
-		c.watch.start()
-	}
+	c.watch.Use()
 	if ctx := c.L.Context(); ctx != nil {
-		return c.purse.paying(ctx)
+		return c.purse.Paying(ctx)
 	}
 	return context.Background()
 }
@@ -208,8 +207,8 @@ func bare(receivers int, f method) method {
 // freeMethod is obj:free for any class whose objects have Free.
 func freeMethod(k *class) method {
 	return func(c call) int {
-		object := self[freer](c, k)
-		if k != bufferClass && c.lease.shares(object) {
+		object := self[host.Freer](c, k)
+		if k != bufferClass && c.asker.Shares(object) {
 			c.check(base.Errorf(base.FailedPrecondition, "the %s is a result of gpu.once, which lives until the script closes", k.name))
 		}
 		object.Free()

@@ -125,9 +125,7 @@ func (v value) text() string {
 	if !ok {
 		v.want("a string")
 	}
-	if v.c.purse != nil {
-		v.c.purse.named += int64(len(s))
-	}
+	v.c.purse.Name(len(s))
 	return string(s)
 }
 

@@ -78,7 +78,7 @@ func (c call) device(d *runtime.Device) lua.LValue {
 		session := d.Session(slog.New(&c.warnings))
 		session.SetOutput(luavm.Stdout(c.L))
 		c.devices[id], c.sessions = c.wrap(deviceClass, session), append(c.sessions, session)
-		c.watch.add(session)
+		c.watch.Add(inner(session))
 	}
 	return c.devices[id]
 }

@@ -57,7 +57,7 @@ func (c call) check(err error) {
 	if err == nil {
 		return
 	}
-	c.purse.unreserve()
+	c.purse.Unreserve()
 	c.warnings.deliver(c.L)
 	// The runtime may have begun with the method's name, such as "copy" for dev:copy.
 	method := c.name[strings.LastIndexAny(c.name, ":.")+1:]

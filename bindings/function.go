@@ -44,7 +44,7 @@ func (in *importer) function(fn reflect.Value) (lua.LValue, error) {
 
 func (f *goFunction) call(c call) int {
 	args := f.arguments(c)
-	c.check(c.watch.err())
+	c.check(c.watch.Err())
 	results := f.fn.Call(args)
 	if last := len(results) - 1; f.returnsError {
 		err, _ := results[last].Interface().(error)

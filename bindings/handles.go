@@ -3,6 +3,7 @@ package bindings
 import (
 	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/graph"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -42,24 +43,8 @@ func launchArg(handle any) any {
 	return nil
 }
 
-// ticketOf returns that of a buffer, stream, event, graph or kernel.
-func ticketOf(object freer) device.Ticket {
-	switch x := object.(type) {
-	case *runtime.Buffer:
-		return (*device.Buffer)(x).Ticket()
-	case *runtime.Stream:
-		return (*device.Stream)(x).Ticket()
-	case *runtime.Event:
-		return (*device.Event)(x).Ticket()
-	case *runtime.Graph:
-		return (*graph.Graph)(x).Ticket()
-	default:
-		return (*device.Kernel)(object.(*runtime.Kernel)).Ticket()
-	}
-}
-
 // noteSite tells a buffer or a graph which line of the script has made it.
-func (c call) noteSite(object freer) {
+func (c call) noteSite(object host.Freer) {
 	if file, line := luavm.Where(c.L); line > 0 {
 		switch x := object.(type) {
 		case *runtime.Buffer:

@@ -3,6 +3,7 @@ package bindings
 import (
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -20,11 +21,11 @@ type hosting struct {
 	// preloaded is set when the state is the host's own.
 	preloaded bool
 
-	watch watchdog
+	watch host.Watchdog
 	// purse is nil unless the script has a MaxMemory.
-	purse *purse
+	purse *host.Purse
 
-	lease *onceLease
+	asker host.Asker
 	onceState
 }
 
@@ -35,11 +36,11 @@ func keep(c call) int {
 	b := c.arg(1, "buffer").buffer()
 	c.check(b.Err())
 	// No gpu.scope frees it. Nor does Close, where the host can reach the userdata.
-	objects := ticketSet{}.add(b, ownerOf(b))
+	objects := host.TicketSet{}.Add(b, ownerOf(b))
 	if c.preloaded {
 		c.disown(0, objects)
 	} else {
-		c.scopes[c.floor].add(c.disown(c.floor+1, objects)...)
+		c.scopes[c.floor].Add(c.disown(c.floor+1, objects)...)
 	}
 	if c.keptMark == nil {
 		c.keptMark = c.L.NewTable()
@@ -80,4 +81,16 @@ func (m *Module) hostHandle(d *runtime.Device) *runtime.Device {
 		}
 	}
 	return d.Session(nil)
+}
+
+// reserve raises unless the present function may take so much more of the host's memory.
+func (c call) reserve(bytes int) { c.check(c.purse.Reserve(int64(bytes))) }
+
+// weigh raises unless the script may have an object that is new, or a graph that has grown.
+func (c call) weigh(object host.Freer) { c.check(c.purse.Weigh(object)) }
+
+// newState returns a Lua state that has the module's options, and counts toward a.
+func (m *Module) newState(a *host.Allowance) (L *lua.LState) {
+	L, m.purse = a.NewState(m.luaOptions())
+	return L
 }

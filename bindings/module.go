@@ -1,5 +1,5 @@
 // Package bindings gives Lua scripts the gpu module, and hosts them in Go
-// programs. It converts values; all GPU logic is in package runtime.
+// programs. It converts values, and holds no GPU logic.
 //
 // [Load] makes a script's functions callable from any goroutine. [Run] runs a
 // script to its end, as the gorun command does. [Preload] adds the module to a Lua
@@ -17,6 +17,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -37,7 +38,7 @@ type Module struct {
 	// sessions lists the script's own handles on the devices that it has asked for.
 	sessions []*runtime.Device
 	// scopes holds what the script has made, the innermost scope last.
-	scopes []*scope
+	scopes []*host.Scope
 	// drawn is where the next dev:random with no seed starts in its sequence.
 	drawn uint64
 	// args and numbers hold the arguments of the present launch.
@@ -68,7 +69,7 @@ func newModule(options Options) (*Module, error) {
 	}
 	m := &Module{
 		options: options, classes: map[*class]*lua.LTable{}, devices: map[*device.Core]*lua.LUserData{},
-		scopes: []*scope{{}}, hosting: hosting{lease: newOnceStore().newLease()},
+		scopes: []*host.Scope{{}}, hosting: hosting{asker: host.Asker{Lease: host.NewLease()}},
 	}
 	m.warnings.fallback = options.Logger
 	if err := m.init(options, slog.New(&m.warnings)); err != nil {
@@ -92,7 +93,7 @@ func (m *Module) install(L *lua.LState) error {
 			gpu.RawSetString(name, m.bind(L, "gpu."+name, dotted(gpu, f)))
 		}
 		gpu.RawSetString("ops", m.opsTable(L))
-		m.nameGiven(gpu, "gpu.")
+		m.given.Name(gpu, "gpu.")
 		L.Push(gpu)
 		return 1
 	})
@@ -118,14 +119,14 @@ func (m *Module) Sync(ctx context.Context) error {
 	if ctx.Err() != nil {
 		m.interrupt()
 	}
-	if err := m.watch.err(); err != nil && len(errs) == 0 {
+	if err := m.watch.Err(); err != nil && len(errs) == 0 {
 		return err
 	}
 	return errors.Join(errs...)
 }
 
 func (m *Module) interrupt() {
-	m.watch.askAll()
+	m.watch.AskAll()
 	for _, d := range m.sessions {
 		d.Interrupt()
 	}
@@ -135,7 +136,7 @@ func (m *Module) interrupt() {
 // opened it. It leaves the Lua state to the host.
 func (m *Module) Close() error {
 	m.freeAll()
-	m.lease.end()
+	m.asker.End()
 	if !m.hosted {
 		return m.closeRuntime()
 	}
@@ -144,10 +145,10 @@ func (m *Module) Close() error {
 
 // freeAll frees what this state made, but for the results of gpu.once.
 func (m *Module) freeAll() {
-	m.watch.end()
+	m.watch.End()
 	m.interrupt()
 	for _, s := range m.scopes {
-		s.free(nil)
+		s.Free(nil)
 	}
 	for _, d := range m.sessions {
 		inner(d).EndSession()

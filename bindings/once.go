@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
@@ -16,23 +17,21 @@ import (
 type onceState struct {
 	// copies holds this state's copy of each result, and lastAsked how it last asked
 	// for each key.
-	copies    map[*onceResult][]lua.LValue
+	copies    map[*host.Result][]lua.LValue
 	lastAsked map[string]*asking
 	// making lists the results whose functions are running, the innermost last.
-	making []*onceResult
+	making []*host.Result
 	// fresh lists those that the present call has made.
-	fresh []*onceResult
-	// awaits is the result that the state waits for. The onceStore's lock guards it.
-	awaits *onceResult
-	// given names what the state has from Go; see nameGiven. Only a Script needs it.
-	given map[lua.LValue]string
+	fresh []*host.Result
+	// given names what the state has from Go. Only a Script needs it.
+	given host.Given
 }
 
 // asking is a function that has asked for a result, with what it had captured.
 type asking struct {
 	fn       *lua.LFunction
 	captured []lua.LValue
-	result   *onceResult
+	result   *host.Result
 }
 
 // repeatedBy reports whether fn is the same code over the same variables or values.
@@ -57,7 +56,7 @@ func (o *onceState) Holds(visit func(lua.LValue)) (bytes int) {
 	}
 	for key, asked := range o.lastAsked {
 		visit(asked.fn)
-		bytes += len(key) + objectSize
+		bytes += len(key) + host.ObjectSize
 	}
 	return bytes
 }
@@ -72,55 +71,57 @@ func once(c call) int {
 		asked = c.ask(key, fn)
 	}
 	if len(c.making) > 0 {
-		if outer := c.making[len(c.making)-1]; !slices.Contains(outer.needs, asked.result) {
-			outer.needs = append(outer.needs, asked.result)
-		}
+		c.making[len(c.making)-1].Need(asked.result)
 	}
 	return c.push(c.copies[asked.result]...)
+}
+
+func (c call) fingerprint(fn *lua.LFunction, reach host.Reach) host.Fingerprint {
+	return c.given.Fingerprint(c.L, fn, reach, func() { c.check(base.FromContext(c.ctx())) })
 }
 
 // ask finds or makes the result of key and fn, and gives the state its copy.
 func (c call) ask(key string, fn *lua.LFunction) *asking {
 	if c.copies == nil {
-		c.copies, c.lastAsked = map[*onceResult][]lua.LValue{}, map[string]*asking{}
+		c.copies, c.lastAsked = map[*host.Result][]lua.LValue{}, map[string]*asking{}
 		c.L.G.Registry.RawSetString("gpu.once", &lua.LUserData{Value: &c.onceState, Metatable: lua.LNil})
 	}
-	asked, q := &asking{fn: fn}, question{key: key, form: c.fingerprint(fn, withinVersion), fixed: true}
+	asked, q := &asking{fn: fn}, host.Question{Key: key, Form: c.fingerprint(fn, host.WithinVersion), Fixed: true}
 	for i, upvalue := range fn.Upvalues {
 		asked.captured = append(asked.captured, upvalue.Value())
-		q.fixed = q.fixed && luavm.TopLevel(fn.Proto, i) != 0
+		q.Fixed = q.Fixed && luavm.TopLevel(fn.Proto, i) != 0
 	}
-	if asked.result = c.lease.answered(q); asked.result == nil {
-		q.whole = c.fingerprint(fn, acrossVersion)
-		result, mine, err := c.lease.await(c.ctx(), c.Module, q)
+	if asked.result = c.asker.Answered(q); asked.result == nil {
+		q.Whole = c.fingerprint(fn, host.AcrossVersion)
+		result, mine, err := c.asker.Await(c.ctx(), q)
 		c.check(err)
 		if asked.result = result; mine {
 			c.makeOnce(q, result, fn)
 		}
 	}
 	if _, copied := c.copies[asked.result]; !copied {
-		c.copies[asked.result] = c.unpack(&asked.result.parcel)
+		c.copies[asked.result] = c.unpack(&asked.result.Parcel)
 	}
 	c.lastAsked[key] = asked
 	return asked
 }
 
 // makeOnce runs fn, and completes result or else withdraws it.
-func (c call) makeOnce(q question, result *onceResult, fn *lua.LFunction) {
-	inner, succeeded := &scope{}, false
+func (c call) makeOnce(q host.Question, result *host.Result, fn *lua.LFunction) {
+	inner, succeeded := &host.Scope{}, false
 	c.scopes, c.making = append(c.scopes, inner), append(c.making, result)
 	defer func() {
 		c.scopes, c.making = c.scopes[:len(c.scopes)-1], slices.Delete(c.making, len(c.making)-1, len(c.making))
 		if succeeded {
-			c.scopes[0].add(inner.made...)
+			c.scopes[0].Add(inner.Made...)
 			c.fresh = append(c.fresh, result)
 		} else {
-			inner.free(nil)
-			result.discard()
+			inner.Free(nil)
+			result.Discard()
 		}
-		if second := c.lease.complete(q, result, succeeded); second {
+		if second := c.asker.Complete(q, result, succeeded); second {
 			slog.New(&c.warnings).Warn(fmt.Sprintf("gpu.once: the key %s is asked for with another function or other captured values, "+
-				"and keeps a result for each; put what tells them apart in the key, and capture nothing else that varies", base.Quote(q.key)))
+				"and keeps a result for each; put what tells them apart in the key, and capture nothing else that varies", base.Quote(q.Key)))
 		}
 	}()
 	c.L.SetTop(0)
@@ -130,7 +131,7 @@ func (c call) makeOnce(q question, result *onceResult, fn *lua.LFunction) {
 	}
 	// Others must not meet this call's faults, nor the work that it may yet cancel.
 	c.check(c.Sync(c.ctx()))
-	c.pack(&result.parcel)
+	c.pack(&result.Parcel)
 	succeeded = true
 }
 
@@ -140,9 +141,5 @@ func (c call) kernelFiles() fs.FS {
 	if len(c.making) == 0 || c.fsys == nil {
 		return c.fsys
 	}
-	result := c.making[len(c.making)-1]
-	if result.sources == nil {
-		result.sources = &sourceLog{files: c.lease.files, stamps: map[string]stamp{}}
-	}
-	return result.sources
+	return c.asker.Sources(c.making[len(c.making)-1])
 }

@@ -5,27 +5,13 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
-// parcel is Lua values in a form that belongs to no state. Each is a boolean, a
-// number, a string or nil as Lua has it, or one of the packed types below.
-type parcel struct {
-	values []any
-	tables []packedTable
-	// buffers are the parcel's own handles; each state borrows from them.
-	buffers []*runtime.Buffer
-	// objects are the kernels, graphs and events that all states use as they are.
-	objects []freer
-	// charged is its part of the script's budget.
-	charged int64
-	budget  *luavm.Budget
-}
-
+// These stand in a parcel for what is not a boolean, a number, a string or nil.
 type (
-	// packedTable is keys and values by turns.
-	packedTable []any
 	// tableIndex refers to one of a parcel's tables, which may so form cycles.
 	tableIndex int
 	// packedStream becomes a stream in each state. If they had the same one, a call
@@ -40,32 +26,17 @@ type (
 	}
 )
 
-func (p *parcel) discard() {
-	for _, b := range p.buffers {
-		b.Free()
-	}
-	p.budget.Release(p.charged)
-}
-
-// chargeTo charges for bytes that p is about to hold.
-func (c call) chargeTo(p *parcel, bytes int) {
-	if c.purse != nil {
-		c.check(c.purse.charge(int64(bytes)))
-		p.charged, p.budget = p.charged+int64(bytes), c.purse.budget
-	}
-}
-
 // pack fills p with the values on the stack, and takes their objects out of the
 // script's scopes.
-func (c call) pack(p *parcel) {
+func (c call) pack(p *host.Parcel) {
 	seen := map[lua.LValue]any{}
 	var tables []*lua.LTable
-	texts, bytes := map[longText]bool{}, 4*objectSize
+	texts, bytes := map[host.LongText]bool{}, 4*host.ObjectSize
 	pack := func(v lua.LValue) any {
-		bytes += itemSize
-		if s, ok := v.(lua.LString); ok && (len(s) < objectSize || !texts[placeOf(string(s))]) {
-			if bytes += len(s); len(s) >= objectSize {
-				texts[placeOf(string(s))] = true
+		bytes += host.ItemSize
+		if s, ok := v.(lua.LString); ok && (len(s) < host.ObjectSize || !texts[host.PlaceOf(string(s))]) {
+			if bytes += len(s); len(s) >= host.ObjectSize {
+				texts[host.PlaceOf(string(s))] = true
 			}
 		}
 		if v.Type() < lua.LTFunction {
@@ -79,30 +50,30 @@ func (c call) pack(p *parcel) {
 		return seen[v]
 	}
 	for i := range c.L.GetTop() {
-		p.values = append(p.values, pack(c.L.Get(i+1)))
+		p.Values = append(p.Values, pack(c.L.Get(i+1)))
 	}
 	for i := 0; i < len(tables); i++ {
 		t := tables[i]
 		if _, has := t.Metatable.(*lua.LTable); has {
 			c.fail("the result holds a table with a metatable, which cannot pass to another Lua state; set it afterwards")
 		}
-		var packed packedTable
+		var packed []any
 		for key, v := t.Next(lua.LNil); key != lua.LNil; key, v = t.Next(key) {
 			packed = append(packed, pack(key), pack(v))
 		}
-		p.tables = append(p.tables, packed)
+		p.Tables = append(p.Tables, packed)
 	}
-	c.chargeTo(p, bytes)
-	c.disown(0, ticketSet{}.add(p.objects...))
+	c.check(p.Charge(c.purse, bytes))
+	c.disown(0, host.TicketSet{}.Add(p.Objects...))
 }
 
-func (c call) packObject(p *parcel, v lua.LValue) any {
+func (c call) packObject(p *host.Parcel, v lua.LValue) any {
 	held, _ := object[any](v)
 	var k *class
 	switch x := held.(type) {
 	case *runtime.Buffer:
 		own := must(c.hostHandle(x.Device()).Import(x, runtime.ImportOptions{}))(c)
-		p.buffers = append(p.buffers, own)
+		p.Buffers = append(p.Buffers, own)
 		return own
 	case *runtime.Device:
 		return c.hostHandle(x)
@@ -110,16 +81,16 @@ func (c call) packObject(p *parcel, v lua.LValue) any {
 		return &packedStream{c.hostHandle(x.Device()), priorityOf(x)}
 	case *hostSlice:
 		c.check(x.err())
-		c.chargeTo(p, len(x.data))
+		c.check(p.Charge(c.purse, len(x.data)))
 		k, held = sliceClass, &hostSlice{dtype: x.dtype, typ: x.typ, count: x.count, data: slices.Clone(x.data)}
 	case *runtime.Kernel:
-		k, p.objects = kernelClass, append(p.objects, x)
+		k, p.Objects = kernelClass, append(p.Objects, x)
 	case *runtime.Graph:
-		k, p.objects = graphClass, append(p.objects, x)
+		k, p.Objects = graphClass, append(p.Objects, x)
 	case *runtime.Event:
-		k, p.objects = eventClass, append(p.objects, x)
+		k, p.Objects = eventClass, append(p.Objects, x)
 	case *runtime.Tensor:
-		k, p.objects = tensorClass, append(p.objects, graphOf(x))
+		k, p.Objects = tensorClass, append(p.Objects, graphOf(x))
 	case *runtime.Dim:
 		k = dimClass
 	case *runtime.Scalar:
@@ -133,8 +104,8 @@ func (c call) packObject(p *parcel, v lua.LValue) any {
 }
 
 // unpack makes this state's copy of p's values, which lasts as long as the state.
-func (c call) unpack(p *parcel) []lua.LValue {
-	tables := make([]*lua.LTable, len(p.tables))
+func (c call) unpack(p *host.Parcel) []lua.LValue {
+	tables := make([]*lua.LTable, len(p.Tables))
 	for i := range tables {
 		tables[i] = c.L.CreateTable(0, 0)
 	}
@@ -151,13 +122,13 @@ func (c call) unpack(p *parcel) []lua.LValue {
 		}
 		return seen[packed]
 	}
-	for i, packed := range p.tables {
+	for i, packed := range p.Tables {
 		for pair := range slices.Chunk(packed, 2) {
 			luavm.RawSet(c.L, tables[i], unpack(pair[0]), unpack(pair[1]))
 		}
 	}
-	values := make([]lua.LValue, len(p.values))
-	for i, packed := range p.values {
+	values := make([]lua.LValue, len(p.Values))
+	for i, packed := range p.Values {
 		values[i] = unpack(packed)
 	}
 	return values
@@ -167,14 +138,14 @@ func (c call) unpackObject(packed any) lua.LValue {
 	switch x := packed.(type) {
 	case *runtime.Buffer:
 		b := must(c.borrow(x))(c)
-		c.scopes[0].add(ticketOf(b))
+		c.scopes[0].Add(host.TicketOf(b))
 		return c.wrap(bufferClass, b)
 	case *runtime.Device:
 		return c.device(x)
 	case *packedStream:
 		d, _ := object[*runtime.Device](c.device(x.device))
 		s := must(d.NewStream(runtime.StreamOptions{Priority: new(x.priority)}))(c)
-		c.scopes[0].add(ticketOf(s))
+		c.scopes[0].Add(host.TicketOf(s))
 		return c.wrap(streamClass, s)
 	}
 	shared := packed.(*packedObject)

@@ -10,6 +10,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
@@ -42,13 +43,13 @@ func Run(ctx context.Context, path string, source []byte, options Options) (err 
 		}
 		err = errors.Join(err, m.Close())
 	}()
-	L := m.newState(newAllowance(options.MaxMemory))
+	L := m.newState(host.NewAllowance(options.MaxMemory))
 	defer luavm.Close(L)
 	if err := m.install(L); err != nil {
 		return err
 	}
 	L.SetContext(ctx)
-	m.watch.next = ctx
+	m.watch.Begin(ctx)
 
 	main, err := luavm.Load(L, path, source)
 	if err != nil {

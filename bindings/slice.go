@@ -191,3 +191,6 @@ func (v value) tabled() value {
 	}
 	return value{v.c, t, v.name}
 }
+
+// Contents makes it a host.Data.
+func (s *hostSlice) Contents() (kind string, data []byte) { return s.String(), s.data }

@@ -12,17 +12,12 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
-const (
-	// mostArguments is far below what a Lua stack holds.
-	mostArguments = 1 << 16
-	// finishTime is how long a failed call waits for the work that it queued, and
-	// stopTime how long any call waits for work that it has tried to stop.
-	finishTime = time.Second
-	stopTime   = 20 * time.Millisecond
-)
+// mostArguments is far below what a Lua stack holds.
+const mostArguments = 1 << 16
 
 // state is one Lua state that has run a version's top level.
 type state struct {
@@ -30,7 +25,7 @@ type state struct {
 	L       *lua.LState
 	exports *lua.LTable
 	// Each call in turn has these for its objects and its results.
-	calls scope
+	calls host.Scope
 	out   exporter
 	// unfit is set during a call, and stays so when the call leaves work running, or
 	// never returns to its caller.
@@ -40,35 +35,35 @@ type state struct {
 	starved bool
 }
 
-func (v *version) newState(ctx context.Context) (_ *state, err error) {
-	m, err := newModule(v.script.options)
+// newState runs the top level of a version in a new state.
+func newState(ctx context.Context, v *host.Version, options Options) (_ host.State, err error) {
+	m, err := newModule(options)
 	if err != nil {
 		return nil, err
 	}
-	m.fsys, m.lease = v.files, v.lease
-	s := &state{Module: m, L: m.newState(v.script.memory)}
+	m.fsys, m.asker.Lease = v.Files, v.Lease
+	s := &state{Module: m, L: m.newState(v.Memory)}
 	defer func() {
 		if s.exports == nil {
 			s.endCall(err)
 		}
 		if luavm.Sleep(s.L); s.exports == nil {
-			s.close()
+			s.Close()
 		}
 	}()
 	if err := m.install(s.L); err != nil {
 		return nil, err
 	}
-	m.given = map[lua.LValue]string{}
-	m.nameGiven(s.L.G.Global, "")
+	m.given = host.Given{}
+	m.given.Name(s.L.G.Global, "")
 	s.L.SetContext(ctx)
-	m.watch.next = ctx
+	m.watch.Begin(ctx)
 	defer s.L.RemoveContext()
-	main := v.chunk.Function(s.L)
-	if !v.started {
+	main := v.Chunk.Function(s.L)
+	if v.First {
 		if err := s.readModules(main); err != nil {
 			return nil, err
 		}
-		v.started = true
 	}
 	s.L.Push(main)
 	if err := s.settle(ctx, hostError(luavm.Call(s.L, 0, 1))); err != nil {
@@ -76,7 +71,7 @@ func (v *version) newState(ctx context.Context) (_ *state, err error) {
 	}
 	exports, ok := s.L.Get(1).(*lua.LTable)
 	if !ok {
-		return nil, base.Invalidf("%s: the script returned %s, want a table of functions", v.script.path, describe(s.L.Get(1)))
+		return nil, base.Invalidf("%s: the script returned %s, want a table of functions", v.Path, describe(s.L.Get(1)))
 	}
 	s.L.SetTop(0)
 	s.L.G.Registry.RawSetString("gpu.exports", exports)
@@ -93,33 +88,30 @@ func (v *version) newState(ctx context.Context) (_ *state, err error) {
 // it from a later deployment. A fingerprint reads just those.
 func (s *state) readModules(main *lua.LFunction) error {
 	s.L.Push(s.L.NewFunction(func(L *lua.LState) int {
-		call{s.Module, L, "require"}.fingerprint(main, acrossVersion)
+		call{s.Module, L, "require"}.fingerprint(main, host.AcrossVersion)
 		return 0
 	}))
 	return hostError(luavm.Call(s.L, 0, 0))
 }
 
-// close takes a state that sleeps, as each does between calls.
-func (s *state) close() {
+// Close takes a state that sleeps, as each does between calls.
+func (s *state) Close() {
 	luavm.Wake(s.L)
 	s.freeAll()
 	luavm.Close(s.L)
 	if s.starved {
-		s.lease.disclaim(s.fresh)
+		s.asker.Disclaim(s.fresh)
 	}
 	// What the state has made may outlive it, and refers to these.
-	if s.purse != nil {
-		s.purse.unreserve()
-		s.purse.L, s.purse.ctx = nil, nil
-	}
+	s.purse.Close()
 	s.warnings.forget()
-	s.classes, s.devices, s.fsys, s.lease, s.keptMark, s.onceState = nil, nil, nil, nil, nil, onceState{}
+	s.classes, s.devices, s.fsys, s.keptMark, s.asker, s.onceState = nil, nil, nil, nil, host.Asker{}, onceState{}
 }
 
 // endCall notes whether the call has failed for want of MaxMemory.
 func (s *state) endCall(err error) {
-	s.watch.end()
-	if refused := s.purse.endCall(); err != nil && (refused || isRunaway(err)) {
+	s.watch.End()
+	if refused := s.purse.EndCall(); err != nil && (refused || isRunaway(err)) {
 		s.unfit, s.starved = true, true
 	} else if len(s.fresh) > 0 {
 		s.fresh = nil
@@ -132,7 +124,11 @@ func isRunaway(err error) bool {
 	return !raised && errors.Is(err, base.OutOfMemory)
 }
 
-func (s *state) call(ctx context.Context, name string, args []any) ([]any, error) {
+// Condition is part of host.State.
+func (s *state) Condition() (unfit, starved bool) { return s.unfit, s.starved }
+
+// Call is part of host.State.
+func (s *state) Call(ctx context.Context, name string, args []any) ([]any, error) {
 	luavm.Wake(s.L)
 	defer luavm.Sleep(s.L)
 	fn, ok := s.exports.RawGetString(name).(*lua.LFunction)
@@ -141,7 +137,7 @@ func (s *state) call(ctx context.Context, name string, args []any) ([]any, error
 	}
 	s.unfit, s.floor, s.scopes = true, 1, append(s.scopes, &s.calls)
 	s.L.SetContext(ctx)
-	s.watch.next = ctx
+	s.watch.Begin(ctx)
 	err := s.invoke(fn, name, args)
 	var results []any
 	if err == nil && s.L.GetTop() > 0 {
@@ -156,7 +152,7 @@ func (s *state) call(ctx context.Context, name string, args []any) ([]any, error
 	s.unfit, s.borrowed = false, s.borrowed[:0]
 	if s.active {
 		err = s.settle(ctx, err)
-		s.calls.free(nil)
+		s.calls.Free(nil)
 	}
 	s.active, s.floor, s.scopes = false, 0, s.scopes[:1]
 	if err != nil {
@@ -196,7 +192,7 @@ func (s *state) invoke(fn *lua.LFunction, name string, args []any) error {
 		}
 		s.L.Push(v)
 	}
-	s.purse.unreserve()
+	s.purse.Unreserve()
 	if err := luavm.Call(s.L, len(args), lua.MultRet); err != nil {
 		return explainFreed(hostError(err))
 	}
@@ -230,13 +226,13 @@ func (s *state) settle(ctx context.Context, failure error) error {
 		err = s.Sync(ctx)
 		failure = err
 	case !gaveUp(failure):
-		err = s.syncFor(ctx, finishTime)
+		err = s.syncFor(ctx, host.FinishTime)
 	default:
 		err = failure
 	}
-	if s.watch.end() || gaveUp(err) {
+	if s.watch.End() || gaveUp(err) {
 		s.interrupt()
-		err = s.syncFor(context.Background(), stopTime)
+		err = s.syncFor(context.Background(), host.StopTime)
 	}
 	s.unfit = err != nil && (gaveUp(err) || !errors.Is(err, base.KernelFault))
 	return failure

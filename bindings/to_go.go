@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -70,14 +71,14 @@ func (out *exporter) bufferAs(b *runtime.Buffer, t reflect.Type) (reflect.Value,
 	if itemType(t) != b.Type() {
 		bytes += b.Size()
 	}
-	if err := out.purse.reserve(bytes); err != nil {
+	if err := out.purse.Reserve(bytes); err != nil {
 		return reflect.Value{}, err
 	}
 	return out.download(b, t)
 }
 
 func (out *exporter) sliceAs(s *hostSlice, t reflect.Type) (reflect.Value, error) {
-	if err := out.purse.reserve(int64(s.count) * int64(t.Elem().Size())); err != nil {
+	if err := out.purse.Reserve(int64(s.count) * int64(t.Elem().Size())); err != nil {
 		return reflect.Value{}, err
 	}
 	return s.toGo(t)
@@ -90,7 +91,7 @@ func (out *exporter) room(bytes int64) error {
 			return err
 		}
 	}
-	return out.purse.reserve(bytes)
+	return out.purse.Reserve(bytes)
 }
 
 // give makes a handle on b's memory that nothing of the script's frees.
@@ -134,7 +135,7 @@ func errKey(key lua.LValue) error {
 
 func (out *exporter) toMap(t *lua.LTable, typ reflect.Type, convert func(lua.LValue) (reflect.Value, error)) (reflect.Value, error) {
 	result := reflect.MakeMap(typ)
-	if err := out.room(objectSize); err != nil {
+	if err := out.room(host.ObjectSize); err != nil {
 		return result, err
 	}
 	for key, v := t.Next(lua.LNil); key != lua.LNil; key, v = t.Next(key) {
@@ -142,7 +143,7 @@ func (out *exporter) toMap(t *lua.LTable, typ reflect.Type, convert func(lua.LVa
 		if !ok {
 			return result, errKey(key)
 		}
-		if err := out.purse.reserve(memberSize); err != nil {
+		if err := out.purse.Reserve(host.MemberSize); err != nil {
 			return result, err
 		}
 		member, err := convert(v)
@@ -163,10 +164,10 @@ func (out *exporter) toList(t *lua.LTable, typ reflect.Type, convert func(lua.LV
 	})
 	each := int64(typ.Elem().Size())
 	if typ.Elem().Kind() == reflect.Interface {
-		each = itemSize
+		each = host.ItemSize
 	}
 	if err == nil {
-		err = out.room(itemSize + each*int64(n))
+		err = out.room(host.ItemSize + each*int64(n))
 	}
 	if err != nil {
 		return result, err
@@ -222,7 +223,7 @@ func (out *exporter) typed(v lua.LValue, t reflect.Type) (reflect.Value, error) 
 		if t.Kind() == reflect.String {
 			return reflect.ValueOf(v).Convert(t), nil
 		} else if numbers && t.Elem() == reflect.TypeFor[byte]() {
-			if err := out.purse.reserve(int64(len(v))); err != nil {
+			if err := out.purse.Reserve(int64(len(v))); err != nil {
 				return result, err
 			}
 			return reflect.ValueOf(v).Convert(t), nil

@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -88,14 +89,14 @@ func (in *importer) buffer(b *runtime.Buffer) (lua.LValue, error) {
 	if err := b.Err(); err != nil && !errors.Is(err, base.Unsupported) {
 		return nil, err
 	}
-	if err := in.purse.reserve(2 * objectSize); err != nil {
+	if err := in.purse.Reserve(2 * host.ObjectSize); err != nil {
 		return nil, err
 	}
 	own, err := in.borrow(b)
 	if err != nil {
 		return nil, err
 	}
-	in.scopes[len(in.scopes)-1].add(ticketOf(own))
+	in.scopes[len(in.scopes)-1].Add(host.TicketOf(own))
 	return in.wrap(bufferClass, own), nil
 }
 
@@ -104,7 +105,7 @@ func (in *importer) slice(s *hostSlice) (lua.LValue, error) {
 	if copied {
 		s.own = len(s.data)
 	}
-	if err := in.purse.reserve(int64(objectSize + s.own)); err != nil {
+	if err := in.purse.Reserve(int64(host.ObjectSize + s.own)); err != nil {
 		return nil, err
 	}
 	switch in.from {
@@ -123,7 +124,7 @@ func (in *importer) list(v reflect.Value, depth int) (lua.LValue, error) {
 	if v.Len() > mostConverted {
 		return nil, errTooDeep
 	}
-	if err := in.purse.reserve(int64(objectSize/2 + itemSize*v.Len())); err != nil {
+	if err := in.purse.Reserve(int64(host.ObjectSize/2 + host.ItemSize*v.Len())); err != nil {
 		return nil, err
 	}
 	t := in.L.CreateTable(v.Len(), 0)
@@ -138,7 +139,7 @@ func (in *importer) list(v reflect.Value, depth int) (lua.LValue, error) {
 }
 
 func (in *importer) record(v reflect.Value, depth int) (lua.LValue, error) {
-	if err := in.purse.reserve(int64(3*objectSize + memberSize*v.Len())); err != nil {
+	if err := in.purse.Reserve(int64(3*host.ObjectSize + host.MemberSize*v.Len())); err != nil {
 		return nil, err
 	}
 	members := make(record, v.Len())
@@ -171,6 +172,6 @@ func (m *Module) setGlobals(L *lua.LState) error {
 		}
 		L.SetGlobal(name, v)
 	}
-	m.purse.unreserve()
+	m.purse.Unreserve()
 	return nil
 }

@@ -89,15 +89,13 @@ type Extent struct{ inner graph.Extent }
 
 // Threads is an extent of that many threads along one to three axes, rounded up
 // to whole blocks. With a 0 the launch does nothing.
-func Threads(counts ...int) (e Extent) {
-	e.inner.Known = device.Threads(counts...)
-	return e
+func Threads(counts ...int) Extent {
+	return Extent{graph.Extent{Known: device.Threads(counts...)}}
 }
 
 // Grid is an extent of that many groups along one to three axes.
-func Grid(counts ...int) (e Extent) {
-	e.inner.Known = device.Grid(counts...)
-	return e
+func Grid(counts ...int) Extent {
+	return Extent{graph.Extent{Known: device.Grid(counts...)}}
 }
 
 // Block sets the threads of a group, in place of the kernel's own choice.

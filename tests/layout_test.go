@@ -22,6 +22,7 @@ var rows = [][]string{
 	{"cmd", "scripts"},
 	{"internal/suite"},
 	{"bindings"},
+	{"internal/host"},
 	{"runtime"},
 	{"internal/graph"},
 	{"internal/eager"},

@@ -1,4 +1,4 @@
-package bindings
+package host
 
 import (
 	"context"
@@ -32,8 +32,8 @@ type pool struct {
 // slot is a place for one state. Whoever sets busy owns it.
 type slot struct {
 	busy  atomic.Bool
-	state *state    // nil until needed
-	_     [112]byte // keeps slots on separate cache lines
+	state State     // nil until needed
+	_     [104]byte // keeps slots on separate cache lines
 }
 
 func (p *pool) init(size int, onEmpty func()) {
@@ -142,7 +142,7 @@ func (p *pool) close(s *slot) {
 
 func (s *slot) discard() {
 	if s.state != nil {
-		s.state.close()
+		s.state.Close()
 		s.state = nil
 	}
 }

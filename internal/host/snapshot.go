@@ -1,4 +1,4 @@
-package bindings
+package host
 
 import (
 	"bytes"
@@ -12,9 +12,9 @@ import (
 // mostSnapshot is how many bytes of files one version remembers.
 const mostSnapshot = 64 << 20
 
-// snapshot shows each file as it was when first read, so that a state that starts
+// Snapshot shows each file as it was when first read, so that a state that starts
 // late runs the same version as the others. It is safe across goroutines.
-type snapshot struct {
+type Snapshot struct {
 	fsys  fs.FS
 	mu    sync.Mutex
 	files map[string]*remembered
@@ -49,7 +49,7 @@ var (
 	errChanged   = errors.New("it has changed since this version of the script read it; reload the script")
 )
 
-func (s *snapshot) Open(name string) (fs.File, error) {
+func (s *Snapshot) Open(name string) (fs.File, error) {
 	file, err := s.remember(name)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (s *snapshot) Open(name string) (fs.File, error) {
 	return s.fsys.Open(name)
 }
 
-func (s *snapshot) remember(name string) (*remembered, error) {
+func (s *Snapshot) remember(name string) (*remembered, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if file := s.files[name]; file != nil {
@@ -104,7 +104,7 @@ type stamp struct {
 	size, saved int64 // of a file that did not fit
 }
 
-func (s *snapshot) stamp(name string) stamp {
+func (s *Snapshot) stamp(name string) stamp {
 	switch file, err := s.remember(name); {
 	case err != nil:
 		return stamp{}
@@ -117,7 +117,7 @@ func (s *snapshot) stamp(name string) stamp {
 
 // sourceLog is a snapshot that notes what was opened through it, or looked for.
 type sourceLog struct {
-	files  *snapshot
+	files  *Snapshot
 	mu     sync.Mutex
 	stamps map[string]stamp
 }
@@ -130,7 +130,7 @@ func (l *sourceLog) Open(name string) (fs.File, error) {
 }
 
 // matches reports whether another version has the same in each of those files.
-func (l *sourceLog) matches(other *snapshot) bool {
+func (l *sourceLog) matches(other *Snapshot) bool {
 	if l == nil {
 		return true
 	}

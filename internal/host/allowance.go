@@ -1,4 +1,4 @@
-package bindings
+package host
 
 import (
 	"context"
@@ -13,26 +13,23 @@ import (
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
-const (
-	defaultMaxMemory = 1 << 30
-	// leastReserved is how much a state may convert before the shared count hears of it.
-	leastReserved = 64 << 10
-)
+// leastReserved is how much a state may convert before the shared count hears of it.
+const leastReserved = 64 << 10
 
 // What things take of the host's memory, near enough.
 const (
-	itemSize   = 32  // a value in a list, with the number or the header that it points to
-	memberSize = 96  // a key and a value in a map
-	objectSize = 256 // a table, a map or a handle
+	ItemSize   = 32  // a value in a list, with the number or the header that it points to
+	MemberSize = 96  // a key and a value in a map
+	ObjectSize = 256 // a table, a map or a handle
 	nodeSize   = 2 << 10
 	streamSize = 16 << 10
 	// A kernel takes kernelSize, and sourceFactor bytes for each in its source.
 	kernelSize, sourceFactor = 4 << 10, 8
 )
 
-// allowance is a script's MaxMemory, for all its versions and states. luavm counts
+// Allowance is a script's MaxMemory, for all its versions and states. luavm counts
 // their Lua values, and the rest is charged from here. It is safe across goroutines.
-type allowance struct {
+type Allowance struct {
 	budget *luavm.Budget // nil for no limit
 	limit  int64
 	// billed is the part that the runtime has billed. The keys of devices are those on
@@ -56,18 +53,19 @@ func constantBytes(ticket device.Ticket) int64 {
 	return 0
 }
 
-func newAllowance(limit int64) *allowance {
-	a := &allowance{limit: limit, objects: map[device.Ticket]weight{}}
+// NewAllowance returns one with no limit unless limit is above zero.
+func NewAllowance(limit int64) *Allowance {
+	a := &Allowance{limit: limit, objects: map[device.Ticket]weight{}}
 	if limit > 0 {
 		a.budget = luavm.NewBudget(limit, a.reclaim)
 	}
 	return a
 }
 
-func (a *allowance) isCrowded() bool { return a.budget != nil && a.budget.Used() > a.limit/2 }
+func (a *Allowance) isCrowded() bool { return a.budget != nil && a.budget.Used() > a.limit/2 }
 
 // reclaim gives back what no state can reach.
-func (a *allowance) reclaim() {
+func (a *Allowance) reclaim() {
 	if a.sweep() == 0 && a.billed.Load() == 0 {
 		return
 	}
@@ -75,14 +73,14 @@ func (a *allowance) reclaim() {
 	for d := range a.devices.Range {
 		devices = append(devices, d.(*device.Core))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), finishTime)
+	ctx, cancel := context.WithTimeout(context.Background(), FinishTime)
 	defer cancel()
 	device.CollectHostMemory(ctx, devices)
 	a.sweep()
 }
 
 // sweep releases what objects have ceased to hold, and returns how many are left.
-func (a *allowance) sweep() int {
+func (a *Allowance) sweep() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for ticket, w := range a.objects {
@@ -98,14 +96,14 @@ func (a *allowance) sweep() int {
 	return len(a.objects)
 }
 
-func (a *allowance) weightOf(ticket device.Ticket) weight {
+func (a *Allowance) weightOf(ticket device.Ticket) weight {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.objects[ticket]
 }
 
 // note adds to an object's weight what has been charged for it.
-func (a *allowance) note(ticket device.Ticket, more weight) {
+func (a *Allowance) note(ticket device.Ticket, more weight) {
 	a.mu.Lock()
 	w := a.objects[ticket]
 	a.objects[ticket] = weight{w.own + more.own, w.constants + more.constants}
@@ -116,10 +114,11 @@ func (a *allowance) note(ticket device.Ticket, more weight) {
 	}
 }
 
-// purse is one state's use of an allowance. Buffers refer to it, and may outlive the state.
-type purse struct {
-	*allowance
-	L *lua.LState // nil once the state is closed
+// Purse is one state's use of an allowance. Buffers refer to it, and may outlive the state.
+// A script with no limit has a nil one, which refuses nothing.
+type Purse struct {
+	*Allowance
+	state *lua.LState // nil once the state is closed
 	// ctx is the present call's context with the purse in it, or nil until that is needed.
 	ctx context.Context
 	// Of what the present function has converted, reserved is charged and owed is not yet.
@@ -130,8 +129,33 @@ type purse struct {
 	refused bool
 }
 
+// NewState returns a Lua state that counts toward a, and its purse.
+func (a *Allowance) NewState(options luavm.Options) (*lua.LState, *Purse) {
+	options.Budget = a.budget
+	L := luavm.New(options)
+	if a.budget == nil {
+		return L, nil
+	}
+	return L, &Purse{Allowance: a, state: L}
+}
+
+// Close lets go of the state.
+func (p *Purse) Close() {
+	if p != nil {
+		p.Unreserve()
+		p.state, p.ctx = nil, nil
+	}
+}
+
+// Name counts text that the present function was given.
+func (p *Purse) Name(bytes int) {
+	if p != nil {
+		p.named += int64(bytes)
+	}
+}
+
 // Pay is part of device.Payer.
-func (p *purse) Pay(d *device.Core, bytes int64) error {
+func (p *Purse) Pay(d *device.Core, bytes int64) error {
 	p.devices.LoadOrStore(d, nil)
 	err := p.charge(bytes)
 	if err == nil {
@@ -141,29 +165,29 @@ func (p *purse) Pay(d *device.Core, bytes int64) error {
 }
 
 // Refund is part of device.Payer.
-func (p *purse) Refund(bytes int64) {
+func (p *Purse) Refund(bytes int64) {
 	p.billed.Add(-bytes)
 	p.budget.Release(bytes)
 }
 
-func (p *purse) charge(bytes int64) error {
-	err := p.budget.Charge(p.L.G.CurrentThread, bytes)
+func (p *Purse) charge(bytes int64) error {
+	err := p.budget.Charge(p.state.G.CurrentThread, bytes)
 	p.refused = p.refused || err != nil
 	return err
 }
 
-// endCall reports whether the call was refused anything.
-func (p *purse) endCall() (refused bool) {
+// EndCall reports whether the call was refused anything.
+func (p *Purse) EndCall() (refused bool) {
 	if p == nil {
 		return false
 	}
-	p.unreserve()
+	p.Unreserve()
 	refused, p.refused, p.ctx = p.refused, false, nil
 	return refused
 }
 
-// paying returns the state's context, made to bill the script for host memory.
-func (p *purse) paying(ctx context.Context) context.Context {
+// Paying returns the state's context, made to bill the script for host memory.
+func (p *Purse) Paying(ctx context.Context) context.Context {
 	if p == nil {
 		return ctx
 	}
@@ -173,9 +197,9 @@ func (p *purse) paying(ctx context.Context) context.Context {
 	return p.ctx
 }
 
-// reserve charges for memory that a conversion is about to take, until unreserve. By
+// Reserve charges for memory that a conversion is about to take, until Unreserve. By
 // then it is garbage, the host's, or a Lua value.
-func (p *purse) reserve(bytes int64) error {
+func (p *Purse) Reserve(bytes int64) error {
 	if p == nil {
 		return nil
 	}
@@ -190,7 +214,8 @@ func (p *purse) reserve(bytes int64) error {
 	return err
 }
 
-func (p *purse) unreserve() {
+// Unreserve follows each function of the module.
+func (p *Purse) Unreserve() {
 	if p == nil {
 		return
 	}
@@ -200,13 +225,10 @@ func (p *purse) unreserve() {
 	}
 }
 
-// reserve raises unless the present function may take so much more of the host's memory.
-func (c call) reserve(bytes int) { c.check(c.purse.reserve(int64(bytes))) }
-
-// weigh charges for a kernel or a stream that is new, or for a graph that is new or has grown.
-func (c call) weigh(object freer) {
-	if c.purse == nil {
-		return
+// Weigh charges for a kernel or a stream that is new, or for a graph that is new or has grown.
+func (p *Purse) Weigh(object Freer) error {
+	if p == nil {
+		return nil
 	}
 	var more weight
 	switch x := object.(type) {
@@ -214,27 +236,19 @@ func (c call) weigh(object freer) {
 		more.own = kernelSize + sourceFactor*(*device.Kernel)(x).SourceBytes()
 	case *runtime.Stream:
 		more.own = streamSize
-		c.purse.devices.LoadOrStore(coreOf(x.Device()), nil)
+		p.devices.LoadOrStore((*device.Device)(x.Device()).Core(), nil)
 	case *runtime.Graph:
 		more.own = nodeSize
-		c.purse.devices.LoadOrStore(coreOf(x.Device()), nil)
+		p.devices.LoadOrStore((*device.Device)(x.Device()).Core(), nil)
 	default:
-		return
+		return nil
 	}
-	more.own, c.purse.named = more.own+c.purse.named, 0
-	ticket := ticketOf(object)
-	more.constants = max(constantBytes(ticket)-c.purse.weightOf(ticket).constants, 0)
-	c.check(c.purse.charge(more.own + more.constants))
-	c.purse.note(ticket, more)
-}
-
-// newState returns a Lua state that has the module's options, and counts toward a.
-func (m *Module) newState(a *allowance) *lua.LState {
-	options := m.luaOptions()
-	options.Budget = a.budget
-	L := luavm.New(options)
-	if a.budget != nil {
-		m.purse = &purse{allowance: a, L: L}
+	more.own, p.named = more.own+p.named, 0
+	ticket := TicketOf(object)
+	more.constants = max(constantBytes(ticket)-p.weightOf(ticket).constants, 0)
+	err := p.charge(more.own + more.constants)
+	if err == nil {
+		p.note(ticket, more)
 	}
-	return L
+	return err
 }

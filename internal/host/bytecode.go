@@ -1,4 +1,4 @@
-package bindings
+package host
 
 import (
 	"reflect"
@@ -153,7 +153,8 @@ func (r *reader) operand() (v lua.LValue) {
 
 // member returns v[key], or nil unless tables alone tell it.
 func member(v, key lua.LValue) lua.LValue {
-	for range mostDepth {
+	const mostMetatables = 64
+	for range mostMetatables {
 		t, ok := v.(*lua.LTable)
 		if !ok || key == nil {
 			break
@@ -208,7 +209,8 @@ func (f *fingerprinter) find(loader lua.LValue, argument lua.LString) lua.LValue
 		}
 	}
 	for _, finder := range finders {
-		f.push(finder, argument)
+		f.L.Push(finder)
+		f.L.Push(argument)
 		if err := luavm.Call(f.L, 1, 1); err != nil {
 			if _, raised := err.(*luavm.Error); raised { //nolint:errorlint // Call wraps none
 				break // the code meets it again, if it gets that far

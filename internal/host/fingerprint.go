@@ -1,4 +1,4 @@
-package bindings
+package host
 
 import (
 	"cmp"
@@ -12,7 +12,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
@@ -20,54 +19,63 @@ import (
 
 type digest [sha256.Size]byte
 
-// fingerprint stands for a function and what it can reach, in a form that states
+// Fingerprint stands for a function and what it can reach, in a form that states
 // and versions can compare. Where it cannot tell that two are alike, they differ.
-type fingerprint struct {
+type Fingerprint struct {
 	sum digest
 	// pinned are the objects whose addresses went into sum, which must not be reused.
 	pinned []any
 }
 
-// reach says how much goes into a fingerprint.
-type reach bool
+// Reach says how much goes into a fingerprint.
+type Reach bool
 
 const (
 	// withinVersion leaves out the values of globals and top-level variables. Each is
 	// one variable in all of a version's states, whatever it has counted there since.
-	withinVersion reach = false
-	acrossVersion reach = true
+	WithinVersion Reach = false
+	AcrossVersion Reach = true
 )
+
+// Data is what a userdata holds when it is alike to all others with the same contents.
+type Data interface {
+	Contents() (kind string, data []byte)
+}
 
 // fingerprinter goes through values breadth first, in an order that depends only on
 // what they are.
 type fingerprinter struct {
-	call
-	reach  reach
+	L      *lua.LState
+	given  Given
+	poll   func()
+	reach  Reach
 	hash   hash.Hash
 	pinned []any
 	// reached lists the tables and functions met so far, and places is its inverse.
 	reached []lua.LValue
 	places  map[lua.LValue]int
-	long    map[longText]digest
+	long    map[LongText]digest
 	chunks  map[[2]string]lua.LValue // by loader and argument
 	steps   int
 	word    [9]byte
 }
 
-// longText names a string by where it is, which is quick to compare.
-type longText struct {
+// LongText names a string by where it is, which is quick to compare.
+type LongText struct {
 	start  *byte
 	length int
 }
 
-func placeOf(s string) longText { return longText{unsafe.StringData(s), len(s)} }
+// PlaceOf returns where s is.
+func PlaceOf(s string) LongText { return LongText{unsafe.StringData(s), len(s)} }
 
 var addressSeed = maphash.MakeSeed()
 
-func (c call) fingerprint(fn *lua.LFunction, reach reach) fingerprint {
+// Fingerprint returns that of fn. From time to time it calls poll, which may raise in L.
+func (g Given) Fingerprint(L *lua.LState, fn *lua.LFunction, reach Reach, poll func()) Fingerprint {
 	f := &fingerprinter{
-		call: c, reach: reach, hash: sha256.New(),
-		places: map[lua.LValue]int{}, long: map[longText]digest{}, chunks: map[[2]string]lua.LValue{},
+		L: L, given: g, poll: poll, reach: reach, hash: sha256.New(),
+		places: map[lua.LValue]int{}, long: map[LongText]digest{}, chunks: map[[2]string]lua.LValue{},
 	}
 	f.value(fn)
 	for i := 0; i < len(f.reached); i++ {
@@ -77,13 +85,13 @@ func (c call) fingerprint(fn *lua.LFunction, reach reach) fingerprint {
 			f.function(f.reached[i].(*lua.LFunction))
 		}
 	}
-	return fingerprint{digest(f.hash.Sum(nil)), f.pinned}
+	return Fingerprint{digest(f.hash.Sum(nil)), f.pinned}
 }
 
 // put writes a number, after a letter that says what it is.
 func (f *fingerprinter) put(letter byte, n uint64) {
 	if f.steps++; f.steps%4096 == 0 {
-		f.check(base.FromContext(f.ctx()))
+		f.poll()
 	}
 	f.word[0] = letter
 	binary.LittleEndian.PutUint64(f.word[1:], n)
@@ -97,10 +105,10 @@ func (f *fingerprinter) text(letter byte, s string) {
 		f.hash.Write(data)
 		return
 	}
-	sum, known := f.long[placeOf(s)]
+	sum, known := f.long[PlaceOf(s)]
 	if !known {
 		sum = sha256.Sum256(data)
-		f.long[placeOf(s)] = sum
+		f.long[PlaceOf(s)] = sum
 	}
 	f.hash.Write(sum[:])
 }
@@ -149,7 +157,7 @@ func (f *fingerprinter) builtin(fn *lua.LFunction) {
 	switch name := f.given[fn]; {
 	case name == "":
 		f.identity(fn)
-	case f.reach == acrossVersion && slices.Contains(loaders, name):
+	case f.reach == AcrossVersion && slices.Contains(loaders, name):
 		f.unknown()
 	default:
 		f.text('g', name)
@@ -163,19 +171,20 @@ func (f *fingerprinter) userdata(ud *lua.LUserData) {
 	}
 	switch x := ud.Value.(type) {
 	case *runtime.Device:
-		f.identity(coreOf(x))
+		f.identity((*device.Device)(x).Core())
 	case *runtime.Stream:
-		f.identity(coreOf(x.Device()))
-		f.put('q', uint64(priorityOf(x)))
+		f.identity((*device.Stream)(x).Device().Core())
+		f.put('q', uint64((*device.Stream)(x).Priority()))
 	case *runtime.Buffer:
 		f.identity((*device.Buffer)(x).Essence())
 	case *runtime.Kernel:
 		f.identity((*device.Kernel)(x).Essence())
 	case *runtime.Graph, *runtime.Event, *runtime.Tensor, *runtime.Dim, *runtime.Scalar:
 		f.identity(x)
-	case *hostSlice:
-		f.text('t', x.String())
-		f.text('d', unsafe.String(unsafe.SliceData(x.data), len(x.data)))
+	case Data:
+		kind, data := x.Contents()
+		f.text('t', kind)
+		f.text('d', unsafe.String(unsafe.SliceData(data), len(data)))
 	default:
 		f.identity(ud)
 	}
@@ -213,7 +222,7 @@ func sortedEntries(t *lua.LTable) (entries []entry) {
 
 func (f *fingerprinter) function(fn *lua.LFunction) {
 	f.code(fn.Proto)
-	if f.reach == acrossVersion {
+	if f.reach == AcrossVersion {
 		f.reads(fn)
 		return
 	}
@@ -228,21 +237,24 @@ func (f *fingerprinter) function(fn *lua.LFunction) {
 	}
 }
 
-// nameGiven notes by what name a Script's state first had each function and object within
-// t that came from Go. That name is all that they share with those of another state.
-func (m *Module) nameGiven(t *lua.LTable, prefix string) {
-	if m.given == nil {
+// Given says by what name a script's state first had each function and object that came
+// from Go. That name is all that they share with those of another state.
+type Given map[lua.LValue]string
+
+// Name notes all that is within t. With a nil g it does nothing.
+func (g Given) Name(t *lua.LTable, prefix string) {
+	if g == nil {
 		return
 	}
-	m.given[t] = prefix + "."
+	g[t] = prefix + "."
 	for _, entry := range sortedEntries(t) {
 		switch v := entry.value.(type) {
 		case *lua.LTable:
-			if m.given[v] == "" {
-				m.nameGiven(v, prefix+entry.key.String()+".")
+			if g[v] == "" {
+				g.Name(v, prefix+entry.key.String()+".")
 			}
 		case *lua.LFunction, *lua.LUserData:
-			m.given[v] = prefix + entry.key.String()
+			g[v] = prefix + entry.key.String()
 		}
 	}
 }
