@@ -86,7 +86,6 @@ func (p *Program) reports() (reports, prints bool) {
 func (p *Program) equip(w *Work, record, gate *Allocation) {
 	if record != nil {
 		w.Buffers = append(w.Buffers, record.Region().Range)
-		w.keep(&record.Resource)
 	}
 	if p.layout != nil && p.layout.Gate {
 		w.addGate(gate, p.effort > 0)
@@ -190,6 +189,9 @@ func (q *Queue) submitLaunch(ctx context.Context, p *Program, w *Work, grid [3]i
 		listener = h
 	}
 	retained := len(w.accesses)
+	if record != nil {
+		w.keep(&record.Resource)
+	}
 	p.equip(w, record, gate)
 	for _, a := range w.accesses[retained:] {
 		a.res.Retain()

@@ -68,6 +68,9 @@ func (b *block) private(kind blockKind) device.Region {
 // checkOutside refuses an input or an output in memory that the graph overwrites.
 func (g *Graph) checkOutside(b *device.Buffer) error {
 	r := b.Region()
+	if len(r.Alloc.Claims) == 0 {
+		return nil
+	}
 	for kind := range g.hold.blocks {
 		if own := &g.hold.blocks[kind]; own.Alloc == r.Alloc && own.private(blockKind(kind)).Overlaps(r) {
 			return base.Invalidf("the buffer overlaps the graph's %s block, and must be apart from it", own.Title)
