@@ -61,7 +61,7 @@ func (s *Stream) Launch(ctx context.Context, k *Kernel, extent Extent, args ...a
 	return s.inner().Launch(ctx, k.inner(), &extent.inner.Known, few[:len(args)])
 }
 
-// launchMany has room for as many parameters as CUDA's 4 KiB can hold.
+// launchMany keeps its large frame out of the usual launch.
 //
 //go:noinline
 func (s *Stream) launchMany(ctx context.Context, k *Kernel, extent *Extent, args []any) error {

@@ -31,7 +31,7 @@ type Fingerprint struct {
 type Reach bool
 
 const (
-	// withinVersion leaves out the values of globals and top-level variables. Each is
+	// WithinVersion leaves out the values of globals and top-level variables. Each is
 	// one variable in all of a version's states, whatever it has counted there since.
 	WithinVersion Reach = false
 	AcrossVersion Reach = true
