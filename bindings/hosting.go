@@ -3,7 +3,7 @@ package bindings
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/handoff"
+	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -21,11 +21,11 @@ type hosting struct {
 	// preloaded is set when the state is the host's own.
 	preloaded bool
 
-	watch watchdog
+	watch host.Watchdog
 	// purse is nil unless the script has a MaxMemory.
-	purse *purse
+	purse *host.Purse
 
-	lease *onceLease
+	asker host.Asker
 	onceState
 }
 
@@ -36,11 +36,11 @@ func keep(c call) int {
 	b := c.arg(1, "buffer").buffer()
 	c.check(b.Err())
 	// No gpu.scope frees it. Nor does Close, where the host can reach the userdata.
-	objects := ticketSet{}.add(b, ownerOf(b))
+	objects := host.TicketSet{}.Add(b, ownerOf(b))
 	if c.preloaded {
 		c.disown(0, objects)
 	} else {
-		c.scopes[c.floor].add(c.disown(c.floor+1, objects)...)
+		c.scopes[c.floor].Add(c.disown(c.floor+1, objects)...)
 	}
 	if c.keptMark == nil {
 		c.keptMark = c.L.NewTable()
@@ -50,15 +50,12 @@ func keep(c call) int {
 	return c.push(kept)
 }
 
-// ownerOf returns what a view, or a part of a graph, cannot work without.
-func ownerOf(part any) freer { return handoff.Owner(part).(freer) }
-
 func (m *Module) isKept(v *lua.LUserData) bool { return m.keptMark != nil && v.Env == m.keptMark }
 
 // mayUse reports whether the script may have a handle on d.
 func (m *Module) mayUse(d *runtime.Device) bool {
 	only := m.options.Device
-	return only == nil || handoff.Identity(only) == handoff.Identity(d) || d.Info().ID < 0
+	return only == nil || coreOf(only) == coreOf(d) || d.Info().ID < 0
 }
 
 // borrow returns another handle on b's memory. It works through the script's own
@@ -79,9 +76,21 @@ func (m *Module) hostHandle(d *runtime.Device) *runtime.Device {
 		candidates = m.rt.Devices()
 	}
 	for _, own := range candidates {
-		if own != nil && handoff.Identity(own) == handoff.Identity(d) {
+		if own != nil && coreOf(own) == coreOf(d) {
 			return own
 		}
 	}
 	return d.Session(nil)
+}
+
+// reserve raises unless the present function may take so much more of the host's memory.
+func (c call) reserve(bytes int) { c.check(c.purse.Reserve(int64(bytes))) }
+
+// weigh raises unless the script may have an object that is new, or a graph that has grown.
+func (c call) weigh(object host.Freer) { c.check(c.purse.Weigh(object)) }
+
+// newState returns a Lua state that has the module's options, and counts toward a.
+func (m *Module) newState(a *host.Allowance) (L *lua.LState) {
+	L, m.purse = a.NewState(m.luaOptions())
+	return L
 }
