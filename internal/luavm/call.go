@@ -30,6 +30,9 @@ func (t *thread) callee(a int) *lua.LFunction {
 	}
 	fn, ok := t.metamethod(t.reg.array[a], "__call").(*lua.LFunction)
 	if !ok {
+		if isNil(t.reg.array[a]) {
+			machineOf(t.state()).spelling.suggest(t)
+		}
 		t.failOn("call", t.reg.array[a], compiler.Callee)
 	}
 	t.push(nil)

@@ -95,6 +95,14 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func TestCasesThatLua51Lacks(t *testing.T) {
+	for _, name := range []string{"pack", "json"} {
+		cases := readFile(t, "testdata/"+name+".cases")
+		t.Run(name, func(t *testing.T) { compareLines(t, ours(t, New, "testdata/driver.lua", cases), cases) })
+		t.Run(name+" in a host's state", func(t *testing.T) { compareLines(t, ours(t, mended, "testdata/driver.lua", cases), cases) })
+	}
+}
+
 // TestRandomTables runs a script that checks itself, in lua5.1 too.
 func TestRandomTables(t *testing.T) {
 	const script = "testdata/random_tables.lua"

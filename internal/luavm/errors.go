@@ -18,7 +18,10 @@ type Error struct {
 	text      string
 }
 
-// Error returns the value as text, through its __tostring.
+// Brief is a metamethod that messages call in place of __tostring, for a value whose whole text is costly to get.
+const Brief = "__brief"
+
+// Error returns the value as text, through its Brief or __tostring.
 func (e *Error) Error() string {
 	if e.text != "" {
 		return e.text
@@ -97,7 +100,9 @@ func (m *machine) report(t *thread, start mark, value lua.LValue) error {
 	err := &Error{Value: value, Traceback: t.traceback(0, start.frame)}
 	t.unwind(start.frame, start.base)
 	if _, fatal := m.protect(t, func() {
-		if t.metamethod(value, "__tostring") != nil {
+		if brief := t.metamethod(value, Brief); brief != nil {
+			err.text, _ = toString(m.apply(t, brief, value))
+		} else if t.metamethod(value, "__tostring") != nil {
 			err.text, _ = toString(m.describe(t, value))
 		}
 	}); fatal != nil {

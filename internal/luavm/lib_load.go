@@ -276,6 +276,9 @@ func (c invocation) findLoader(name string) *lua.LFunction {
 			c.append(&tried, string(found))
 		}
 	}
+	if module := c.m.provided.RawGetString(name); !isNil(module) {
+		return c.m.function(func(c invocation) int { return c.results(module) })
+	}
 	c.fail("module '%s' not found:%s", name, tried.String())
 	return nil
 }

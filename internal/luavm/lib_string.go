@@ -17,11 +17,14 @@ var stringFunctions = []entry{
 	stock("string", "len", "s"),
 	{"lower", changeCase('A', 'Z')},
 	{"match", stringMatch},
+	{"pack", stringPack},
+	{"packsize", stringPackSize},
 	{"rep", stringRep},
 	{"reverse", stringReverse},
 	{"sub", func(c invocation) int {
 		return c.results(c.m.partOf(c.string(1), substring(c.string(1), c.integer(2), c.integerOr(3, -1))))
 	}},
+	{"unpack", stringUnpack},
 	{"upper", changeCase('a', 'z')},
 }
 

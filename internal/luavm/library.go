@@ -62,6 +62,11 @@ func (c invocation) functionResult(fn builtin, held ...lua.LValue) int {
 func (m *machine) openLibraries(fresh bool) {
 	globals := m.main.G.Global
 	m.next, m.nextItem = m.function(baseNext), m.function(baseNextItem)
+	if m.provided == nil {
+		m.provided = newTable(0, 1)
+		m.provided.RawSetString("json", m.openJSON())
+		m.main.G.Registry.RawSetString("_PROVIDED", m.provided) // for a census to find
+	}
 	if fresh {
 		globals.RawSetString("_G", globals)
 	}
@@ -88,6 +93,9 @@ func (m *machine) openLibraries(fresh bool) {
 		}
 	}
 }
+
+// Provided returns the modules, by name, that require gives where no searcher finds one.
+func Provided(L *lua.LState) *lua.LTable { return machineOf(L).provided }
 
 // loaded returns the table that starts as package.loaded.
 func (m *machine) loaded() *lua.LTable {

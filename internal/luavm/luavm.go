@@ -39,7 +39,7 @@ type Options struct {
 // returns it too. New and Mend may be called only where it is nil.
 func Check() error { return layoutError() }
 
-// New returns a state with all the standard libraries and bit.
+// New returns a state with all the standard libraries, bit and json.
 func New(options Options) *lua.LState {
 	L := lua.NewState(lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true, CallStackSize: lua.CallStackSize, RegistrySize: 1024})
 	m := machineOf(L)
@@ -53,8 +53,8 @@ func New(options Options) *lua.LState {
 }
 
 // Mend gives a host's own state the behaviour of one from New. It grants the
-// script nothing but bit: a library that the host has not opened stays closed,
-// and a function that the host has removed or replaced stays so.
+// script only what computes, such as bit and json: a library that the host has not
+// opened stays closed, and a function that the host has removed or replaced stays so.
 //
 // L.DoString and L.Load still compile without the mends. After L.SetContext, and
 // in a thread of the host's, gopher-lua's loop may run what they compile.

@@ -42,6 +42,9 @@ type machine struct {
 	next, nextItem *lua.LFunction // the iterators of pairs and ipairs
 	packages       *lua.LTable    // the package library
 	loading        lua.LValue     // stands in package.loaded for a module that is being loaded
+	provided       *lua.LTable    // see Provided
+	json           jsonValues
+	spelling       spelling
 	files
 	account
 	weakTables

@@ -96,6 +96,7 @@ func (m *machine) index(t *thread, object, key lua.LValue) lua.LValue {
 			if !isTable {
 				t.failOn("index", object, link)
 			}
+			m.spelling.noteMiss(tb, key)
 			return lua.LNil
 		case *lua.LFunction:
 			return m.apply(t, handler, object, key)

@@ -1,6 +1,6 @@
 // Package tensorfile reads and writes tensors as .npy, .npz and .safetensors
-// files. Data is streamed: only an array in Fortran order is ever whole in
-// memory, and only while it is open.
+// files, and as pictures. Data is streamed: only a picture or an array in Fortran
+// order is ever whole in memory, and only while it is open.
 //
 // A damaged file is InvalidArgument, and a sound one that gorun cannot read is
 // Unsupported. Errors name the tensor; the caller adds the path.
@@ -21,13 +21,15 @@ import (
 // Format is a kind of file.
 type Format int
 
-// The formats. Raw and NPY hold one tensor without a name, and the others any
-// number with names.
+// The formats. NPZ and Safetensors hold any number of tensors with names, and the
+// others one without.
 const (
 	Raw Format = iota
 	NPY
 	NPZ
 	Safetensors
+	PNG
+	JPEG
 )
 
 const (
@@ -47,6 +49,10 @@ func FormatOf(path string) Format {
 		return NPZ
 	case ".safetensors":
 		return Safetensors
+	case ".png":
+		return PNG
+	case ".jpg", ".jpeg", ".jpe", ".jfif":
+		return JPEG
 	default:
 		return Raw
 	}
@@ -98,8 +104,8 @@ func Read(r io.ReaderAt, size int64, f Format) ([]Tensor, error) {
 }
 
 // ReadWithin is Read with the metadata, for a caller who has room for only so
-// many bytes. An archive whose compressed arrays hold more is OutOfMemory, before
-// they are inflated.
+// many bytes. A picture or an archive whose compressed arrays hold more is
+// OutOfMemory, before they are inflated.
 func ReadWithin(r io.ReaderAt, size int64, f Format, room int64) (File, error) {
 	if size < 0 || size > base.MaxSize {
 		return File{}, base.Invalidf("got a file of %d bytes, want 0 to %s", size, base.FormatSize(base.MaxSize))
@@ -120,6 +126,8 @@ func ReadWithin(r io.ReaderAt, size int64, f Format, room int64) (File, error) {
 		return readNPZ(r, size, room)
 	case Safetensors:
 		return readSafetensors(r, size)
+	case PNG, JPEG:
+		return readPicture(r, size, room)
 	default:
 		return File{}, errFormat(f)
 	}
@@ -148,6 +156,8 @@ func (file File) Write(w io.Writer, f Format) error {
 		err = out.npz(tensors, file.Metadata)
 	case Safetensors:
 		err = out.safetensors(tensors, file.Metadata)
+	case PNG, JPEG:
+		err = out.picture(tensors[0], f)
 	}
 	if err != nil {
 		return err
@@ -158,7 +168,7 @@ func (file File) Write(w io.Writer, f Format) error {
 func checkWritable(f Format, tensors []Tensor) error {
 	named := f.Named()
 	switch {
-	case f < Raw || f > Safetensors:
+	case f < Raw || f > JPEG:
 		return errFormat(f)
 	case !named && len(tensors) != 1:
 		return base.Invalidf("got %d tensors, want exactly one; several need a .npz or .safetensors file", len(tensors))
