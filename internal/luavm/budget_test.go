@@ -30,6 +30,7 @@ func (h *holder) Holds(func(lua.LValue)) int { return len(h.data) }
 
 func limited(b *Budget) *lua.LState {
 	L := New(Options{Budget: b, FS: endlessFS{}})
+	L.SetGlobal("json", Provided(L).RawGetString("json")) // require would find an endless json.lua
 	for name, build := range map[string]func() lua.LValue{
 		"hostText": func() lua.LValue { return lua.LString(make([]byte, 1e5)) },
 		"hostData": func() lua.LValue { return &lua.LUserData{Value: &holder{make([]byte, 1e5)}, Metatable: lua.LNil} },
@@ -64,6 +65,8 @@ var hoards = []string{
 	"local function f(n) if n == 0 then coroutine.yield() end f(n - 1) end t[i] = coroutine.wrap(f) t[i](500)",
 	"t[i] = loadstring('return 1')", "t[i] = loadstring(('x = y + 1 '):rep(100))", "t[i] = loadstring(('function f() end '):rep(10))",
 	"t[i] = loadstring('return [[' .. s:rep(10) .. ']]')", "t[i] = io.open('zeros') t[i]:read(1)", "t[i] = io.open('zeros'):read(1e4)",
+	"t[i] = string.pack('c2000', s)", "t[i] = string.unpack('c900', s)", "t[i] = json.encode{s}",
+	"t[i] = json.decode('{\"a\": [0.5, \"' .. s .. '\"]}')", "t[i] = json.decode('[' .. ('0.5,'):rep(50) .. '{}]')",
 	"t[i] = hostText()", "t[i] = hostList()", "t[i] = hostData()", "debug.getregistry()[i] = s .. i",
 }
 
@@ -94,6 +97,8 @@ func TestOneStepCannotPassTheLimit(t *testing.T) {
 		"dofile('zeros')", "load(function() return s end)", "loadstring(('x=1 '):rep(3e5))", "loadstring(('function f() end '):rep(1e4))",
 		"local function f(...) return 1 + f(unpack({}, 1, 1e4)) end f()",
 		"local function f() ('ab'):gsub('.', function(c) return c == 'a' and s or f() end) end f()",
+		"string.pack('c200000000', '')", "json.decode('[' .. ('[[]],'):rep(2e5) .. '0]')",
+		"local t = {s} for _ = 1, 30 do t = {t, t} end json.encode(t)", "json.encode(('\\0'):rep(2e6))",
 		"local function f() local mine = s .. 1 f() end f()",
 	} {
 		L, before := limited(NewBudget(testLimit, nil)), allocated()

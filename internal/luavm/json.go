@@ -16,13 +16,13 @@ type jsonValues struct {
 	object *lua.LTable
 }
 
-// jsonNull is the Value of json.null.
-type jsonNull struct{}
+// Null is the Value of the userdata json.null.
+type Null struct{}
 
 func (m *machine) openJSON() *lua.LTable {
 	meta := newTable(0, 1)
 	meta.RawSetString("__tostring", m.function(func(c invocation) int { return c.results(lua.LString("null")) }))
-	m.json = jsonValues{&lua.LUserData{Value: jsonNull{}, Metatable: meta, Env: m.main.Env}, newTable(0, 1)}
+	m.json = jsonValues{&lua.LUserData{Value: Null{}, Metatable: meta, Env: m.main.Env}, newTable(0, 1)}
 	m.json.object.RawSetString("__jsontype", lua.LString("object"))
 	module := newTable(0, 3)
 	module.RawSetString("decode", m.function(jsonDecode))
@@ -31,14 +31,8 @@ func (m *machine) openJSON() *lua.LTable {
 	return module
 }
 
-// Null returns the state's json.null.
-func Null(L *lua.LState) lua.LValue { return machineOf(L).json.null }
-
-// IsNull reports whether a value is json.null.
-func IsNull(value lua.LValue) bool {
-	data, ok := value.(*lua.LUserData)
-	return ok && data.Value == jsonNull{}
-}
+// NullOf returns the state's json.null.
+func NullOf(L *lua.LState) lua.LValue { return machineOf(L).json.null }
 
 // ObjectMetatable returns the metatable that json.decode gives to objects. It adds no behaviour.
 func ObjectMetatable(L *lua.LState) lua.LValue { return machineOf(L).json.object }

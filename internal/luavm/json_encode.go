@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -61,7 +62,7 @@ func (e *jsonEncoder) writeValue(value lua.LValue) {
 	case *lua.LTable:
 		e.writeTable(tableOf(v))
 	default:
-		if !isNil(value) && !IsNull(value) {
+		if !isNil(value) && value != e.m.json.null {
 			e.refuse("got a %s, want a table, a string, a number, a boolean or json.null", value.Type())
 		}
 		e.write("null")
@@ -82,7 +83,8 @@ func (e *jsonEncoder) writeString(text string) {
 		}
 		e.quoted.Reset()
 		_ = e.quoter.Encode(text[:end]) // a string into memory cannot fail
-		e.write(string(e.quoted.Bytes()[len(`"`) : e.quoted.Len()-len("\"\n")]))
+		line := unsafe.String(unsafe.SliceData(e.quoted.Bytes()), e.quoted.Len())
+		e.write(line[len(`"`) : len(line)-len("\"\n")])
 		text = text[end:]
 	}
 	e.write(`"`)

@@ -12,7 +12,7 @@ const (
 	maxFrames         = 20_000  // calls in progress in one coroutine
 	maxNesting        = 1000    // of those, calls through Go: pcall, metamethods, coroutines
 	maxRegisters      = 1 << 22 // values on one coroutine's stack
-	maxResults        = 1 << 20 // of unpack and string.byte
+	maxResults        = 1 << 20 // of unpack, string.byte and string.unpack
 	maxString         = 1 << 30
 	maxConfinedString = 1 << 28
 

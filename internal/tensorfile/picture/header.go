@@ -100,7 +100,7 @@ func (p *Picture) readChunks() error {
 }
 
 func (p *Picture) readJPEG() error {
-	progressive, err := p.readSegments()
+	progressive, restarts, err := p.readSegments()
 	if err != nil {
 		return err
 	}
@@ -118,6 +118,7 @@ func (p *Picture) readJPEG() error {
 	}
 	if progressive {
 		held += 4 * planes
+		p.beyondDecoder = restarts && planes > 1
 	}
 	const largestUnit = 32
 	p.Held = int64(config.Width+largestUnit) * int64(config.Height+largestUnit) * int64(held)
@@ -125,35 +126,38 @@ func (p *Picture) readJPEG() error {
 }
 
 // readSegments reads a JPEG's segments up to its first scan.
-func (p *Picture) readSegments() (progressive bool, err error) {
+func (p *Picture) readSegments() (progressive, restarts bool, err error) {
 	const (
 		progressiveFrame, firstArithmetic, lastArithmetic = 0xc2, 0xc9, 0xcf
+		restartInterval                                   = 0xdd
 		firstBare, lastBare, startOfScan, app1            = 0xd0, 0xd9, 0xda, 0xe1
 	)
 	r, sawEXIF := bufio.NewReader(p.fromStart()), false
 	segment := make([]byte, 1<<16)
 	for last, marker := byte(0), byte(0); ; last = marker {
 		if marker, err = r.ReadByte(); err != nil {
-			return false, err
+			return false, false, err
 		}
 		if last != 0xff || marker == 0xff || marker == 0 || firstBare <= marker && marker <= lastBare {
 			continue
 		}
 		var length uint16
 		if err := binary.Read(r, binary.BigEndian, &length); err != nil {
-			return false, err
+			return false, false, err
 		}
 		body := segment[:max(length, 2)-2]
 		if _, err := io.ReadFull(r, body); err != nil {
-			return false, err
+			return false, false, err
 		}
 		switch exif, isEXIF := bytes.CutPrefix(body, []byte(exifPrefix)); {
 		case marker == startOfScan:
-			return progressive, nil
+			return progressive, restarts, nil
 		case marker == progressiveFrame:
 			progressive = true
+		case marker == restartInterval:
+			restarts = string(body) != "\x00\x00"
 		case firstArithmetic <= marker && marker <= lastArithmetic:
-			return false, jpeg.UnsupportedError("arithmetic coding")
+			return false, false, jpeg.UnsupportedError("arithmetic coding")
 		case marker == app1 && isEXIF && !sawEXIF:
 			p.orientation, sawEXIF = orientationOf(exif), true
 		}

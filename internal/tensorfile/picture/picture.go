@@ -31,6 +31,9 @@ type Picture struct {
 	decode                  func(io.Reader) (image.Image, error)
 	width, height, channels int // as stored
 	orientation             orientation
+	// beyondDecoder is set for a progressive JPEG with restart markers. If its colour is
+	// subsampled, image/jpeg looks for them in the wrong places, and calls it malformed.
+	beyondDecoder bool
 }
 
 var (
@@ -87,11 +90,15 @@ func checkSize(width, height int) error {
 func (p *Picture) explain(err error) error {
 	_, lacksPNG := errors.AsType[png.UnsupportedError](err)
 	_, lacksJPEG := errors.AsType[jpeg.UnsupportedError](err)
+	_, malformed := errors.AsType[jpeg.FormatError](err)
 	switch {
 	case base.KindOf(err) != "":
 		return err
 	case lacksPNG || lacksJPEG:
 		return base.Errorf(base.Unsupported, "gorun cannot decode this kind of %s: %w", p.kind, err)
+	case malformed && p.beyondDecoder:
+		return base.Errorf(base.Unsupported, "gorun cannot decode this progressive JPEG, which has restart markers; "+
+			"jpegtran -copy all rewrites it with no loss, unless it is damaged: %w", err)
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return base.Invalidf("the %s is cut short", p.kind)
 	}
