@@ -1,9 +1,10 @@
 std = "lua51"
 max_line_length = 160
 
--- The host's bit library, and the names of the kernel language.
+-- The host's additions to Lua 5.1, and the names of the kernel language.
 read_globals = {
   "bit",
+  string = {fields = {"pack", "packsize", "unpack"}},
   "global_id", "local_id", "group_id", "group_size", "group_count",
   "shared", "array", "barrier", "load2", "load4", "store2", "store4", "bitcast",
   "atomic_add", "atomic_min", "atomic_max", "atomic_exchange", "atomic_cas", "atomic_and", "atomic_or", "atomic_xor", "fence",

@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -37,7 +38,11 @@ func init() {
 		}
 		return nil
 	}
-	bufferClass.meta = withArithmetic(map[string]method{"__len": func(c call) int { return c.push(number(usableBuffer(c).Len())) }})
+	bufferClass.meta = withArithmetic(map[string]method{
+		"__len":      func(c call) int { return c.push(number(usableBuffer(c).Len())) },
+		"__tostring": showBuffer,
+		luavm.Brief:  func(c call) int { return c.push(text(self[*runtime.Buffer](c, bufferClass).String())) },
+	})
 }
 
 func usableBuffer(c call) *runtime.Buffer {
@@ -126,6 +131,17 @@ func bufferBytes(c call) int {
 	return c.push(lua.LString(unsafe.String(unsafe.SliceData(data), len(data))))
 }
 
+// showBuffer gives the reason in place of the values where the buffer cannot be used.
+func showBuffer(c call) int {
+	b := self[*runtime.Buffer](c, bufferClass)
+	if err := b.Err(); err != nil {
+		return c.push(text(b.String() + " (" + err.Error() + ")"))
+	}
+	values, err := base.FormatArray(b.Type(), b.Shape(), func(offset int, dst []byte) error { return b.ReadBytes(c.ctx(), offset, dst) })
+	c.check(err)
+	return c.push(text(b.String() + "\n" + values))
+}
+
 func viewBuffer(c call) int {
 	c.atMost(4)
 	b, offset, shape := usableBuffer(c), c.arg(2, "offset").count(), c.arg(3, "shape").shape()
@@ -138,10 +154,17 @@ func bufferTo(c call) int {
 }
 
 func saveBuffer(c call) int {
-	c.atMost(2)
-	c.check(usableBuffer(c).Save(c.ctx(), c.arg(2, "path").writablePath()))
+	c.atMost(3)
+	save := usableBuffer(c).Save
+	if c.arg(3, "options").isRaw() {
+		save = usableBuffer(c).SaveRaw
+	}
+	c.check(save(c.ctx(), c.arg(2, "path").writablePath()))
 	return 0
 }
+
+// isRaw reads the options of dev:load and buf:save.
+func (v value) isRaw() bool { return optional(v.options("raw").get("raw"), value.boolean, false) }
 
 func saveNamed(c call) int {
 	c.atMost(3)

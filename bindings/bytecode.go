@@ -191,6 +191,7 @@ func (f *fingerprinter) loaded(r *reader, v lua.LValue, register int) lua.LValue
 // find runs none of the code that it finds. It returns the loader when it cannot tell.
 func (f *fingerprinter) find(loader lua.LValue, argument lua.LString) lua.LValue {
 	var finders []lua.LValue
+	otherwise := loader
 	switch f.given[loader] {
 	case "loadfile", "loadstring":
 		finders = append(finders, loader)
@@ -200,6 +201,9 @@ func (f *fingerprinter) find(loader lua.LValue, argument lua.LString) lua.LValue
 		modules := f.L.G.Registry.RawGetString("_LOADED")
 		if module := member(modules, argument); module != nil && lua.LVAsBool(module) {
 			return module
+		}
+		if module := luavm.Provided(f.L).RawGet(argument); module != lua.LNil {
+			otherwise = module
 		}
 		if searchers, ok := member(member(modules, lua.LString("package")), lua.LString("loaders")).(*lua.LTable); ok {
 			for i := range searchers.Len() {
@@ -211,7 +215,7 @@ func (f *fingerprinter) find(loader lua.LValue, argument lua.LString) lua.LValue
 		f.push(finder, argument)
 		if err := luavm.Call(f.L, 1, 1); err != nil {
 			if _, raised := err.(*luavm.Error); raised { //nolint:errorlint // Call wraps none
-				break // the code meets it again, if it gets that far
+				return loader // the code meets it again, if it gets that far
 			}
 			luavm.Rethrow(f.L, err)
 		}
@@ -220,5 +224,5 @@ func (f *fingerprinter) find(loader lua.LValue, argument lua.LString) lua.LValue
 			return found
 		}
 	}
-	return loader
+	return otherwise
 }

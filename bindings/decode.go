@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -70,6 +71,8 @@ func describe(v lua.LValue) string {
 			return "a dimension"
 		case *runtime.Scalar:
 			return "a graph's scalar"
+		case luavm.Null:
+			return "json.null"
 		case *hostSlice:
 			return "a " + object.String()
 		}

@@ -180,8 +180,11 @@ func random(c call) int {
 }
 
 func load(c call) int {
-	c.atMost(2)
+	c.atMost(3)
 	d, file := thisDevice(c), c.readablePath(c.arg(2, "path").text())
+	if c.arg(3, "options").isRaw() {
+		return c.pushBuffer(d.LoadRaw(c.ctx(), c.fsys, file))
+	}
 	if !tensorfile.HoldsNames(file) {
 		return c.pushBuffer(d.Load(c.ctx(), c.fsys, file))
 	}

@@ -91,7 +91,10 @@ func (m *Module) install(L *lua.LState) error {
 		for name, f := range functions {
 			gpu.RawSetString(name, m.bind(L, "gpu."+name, dotted(gpu, f)))
 		}
-		gpu.RawSetString("ops", m.opsTable(L))
+		ops := m.opsTable(L)
+		gpu.RawSetString("ops", ops)
+		luavm.Suggest(L, gpu, "function", func(L *lua.LState, err error) { call{m, L, "gpu"}.check(err) })
+		luavm.Suggest(L, ops, "operator", func(L *lua.LState, err error) { call{m, L, "gpu.ops"}.check(err) })
 		m.nameGiven(gpu, "gpu.")
 		L.Push(gpu)
 		return 1

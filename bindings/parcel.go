@@ -25,8 +25,10 @@ type parcel struct {
 }
 
 type (
-	// packedTable is keys and values by turns.
-	packedTable []any
+	packedTable struct {
+		pairs    []any // keys and values by turns
+		isObject bool  // of json.decode's
+	}
 	// tableIndex refers to one of a parcel's tables, which may so form cycles.
 	tableIndex int
 	// packedStream becomes a stream in each state. If they had the same one, a call
@@ -84,12 +86,12 @@ func (c call) pack(p *parcel) {
 	}
 	for i := 0; i < len(tables); i++ {
 		t := tables[i]
-		if _, has := t.Metatable.(*lua.LTable); has {
+		packed := packedTable{isObject: t.Metatable == luavm.ObjectMetatable(c.L)}
+		if _, has := t.Metatable.(*lua.LTable); has && !packed.isObject {
 			c.fail("the result holds a table with a metatable, which cannot pass to another Lua state; set it afterwards")
 		}
-		var packed packedTable
 		for key, v := t.Next(lua.LNil); key != lua.LNil; key, v = t.Next(key) {
-			packed = append(packed, pack(key), pack(v))
+			packed.pairs = append(packed.pairs, pack(key), pack(v))
 		}
 		p.tables = append(p.tables, packed)
 	}
@@ -127,6 +129,8 @@ func (c call) packObject(p *parcel, v lua.LValue) any {
 		k = scalarClass
 	case error:
 		k = errorClass
+	case luavm.Null:
+		return x
 	default:
 		c.fail("the result holds %s, which cannot pass to another Lua state; want plain values, tables and the module's objects", describe(v))
 	}
@@ -153,7 +157,10 @@ func (c call) unpack(p *parcel) []lua.LValue {
 		return seen[packed]
 	}
 	for i, packed := range p.tables {
-		for pair := range slices.Chunk(packed, 2) {
+		if packed.isObject {
+			tables[i].Metatable = luavm.ObjectMetatable(c.L)
+		}
+		for pair := range slices.Chunk(packed.pairs, 2) {
 			luavm.RawSet(c.L, tables[i], unpack(pair[0]), unpack(pair[1]))
 		}
 	}
@@ -172,6 +179,8 @@ func (c call) unpackObject(packed any) lua.LValue {
 		return c.wrap(bufferClass, b)
 	case *runtime.Device:
 		return c.device(x)
+	case luavm.Null:
+		return luavm.NullOf(c.L)
 	case *packedStream:
 		d, _ := object[*runtime.Device](c.device(x.device))
 		s := must(d.NewStream(runtime.StreamOptions{Priority: new(x.priority)}))(c)

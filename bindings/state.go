@@ -60,6 +60,7 @@ func (v *version) newState(ctx context.Context) (_ *state, err error) {
 	}
 	m.given = map[lua.LValue]string{}
 	m.nameGiven(s.L.G.Global, "")
+	m.nameGiven(luavm.Provided(s.L), "provided.")
 	s.L.SetContext(ctx)
 	m.watch.next = ctx
 	defer s.L.RemoveContext()

@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -41,6 +42,8 @@ func (out *exporter) value(v lua.LValue, depth int) (any, error) {
 		return out.table(v, depth)
 	case *lua.LUserData:
 		switch held := v.Value.(type) {
+		case luavm.Null:
+			return nil, nil
 		case *runtime.Buffer:
 			if out.isKept(v) {
 				return out.give(held)
@@ -119,7 +122,7 @@ func (out *exporter) table(t *lua.LTable, depth int) (converted any, err error) 
 		x, err := out.value(v, depth+1)
 		return reflect.ValueOf(&x).Elem(), err
 	}
-	if key, _ := t.Next(lua.LNil); key.Type() == lua.LTString {
+	if key, _ := t.Next(lua.LNil); key.Type() == lua.LTString || key == lua.LNil && t.Metatable == luavm.ObjectMetatable(out.L) {
 		converted, err = unwrap(out.toMap(t, reflect.TypeFor[map[string]any](), member))
 	} else {
 		converted, err = unwrap(out.toList(t, reflect.TypeFor[[]any](), member))
@@ -206,6 +209,9 @@ func (out *exporter) typed(v lua.LValue, t reflect.Type) (reflect.Value, error) 
 			result.Set(reflect.ValueOf(x))
 		}
 		return result, err
+	}
+	if v == luavm.NullOf(out.L) {
+		v = lua.LNil
 	}
 	member := func(v lua.LValue) (reflect.Value, error) { return out.typed(v, t.Elem()) }
 	numbers := t.Kind() == reflect.Slice && elementType(t.Elem()).Valid()

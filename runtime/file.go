@@ -15,13 +15,20 @@ import (
 	"github.com/gorun-gpu/gorun/internal/tensorfile"
 )
 
-// Load reads a .npy file as a buffer, or as a U8 buffer any file that LoadAll does
-// not take. With a nil fsys, path is the operating system's.
+// Load reads a .npy file as a buffer, a PNG or JPEG as U8 with the shape [height,
+// width, channels], and as its bytes any other file that LoadAll does not take. With
+// a nil fsys, path is the operating system's.
 func (d *Device) Load(ctx context.Context, fsys fs.FS, path string) (*Buffer, error) {
 	if tensorfile.HoldsNames(path) {
 		return nil, base.Invalidf("%s holds named buffers: use LoadAll", path)
 	}
-	named, _, err := d.load(ctx, fsys, path)
+	named, _, err := d.load(ctx, &loader{fsys: fsys, path: path})
+	return named[""], err
+}
+
+// LoadRaw reads a file's bytes as a U8 buffer, whatever its extension.
+func (d *Device) LoadRaw(ctx context.Context, fsys fs.FS, path string) (*Buffer, error) {
+	named, _, err := d.load(ctx, &loader{fsys: fsys, path: path, raw: true})
 	return named[""], err
 }
 
@@ -40,11 +47,11 @@ func (d *Device) LoadWithMetadata(ctx context.Context, fsys fs.FS, path string) 
 	if !tensorfile.HoldsNames(path) {
 		return nil, nil, base.Invalidf("got the path %s, want a .npz, .safetensors or .index.json file", base.Quote(path))
 	}
-	return d.load(ctx, fsys, path)
+	return d.load(ctx, &loader{fsys: fsys, path: path})
 }
 
-func (d *Device) load(ctx context.Context, fsys fs.FS, path string) (map[string]*Buffer, map[string]string, error) {
-	l := &loader{dev: d, fsys: fsys, path: path, task: d.core.machine.rt.startTask("loading " + path)}
+func (d *Device) load(ctx context.Context, l *loader) (map[string]*Buffer, map[string]string, error) {
+	l.dev, l.task = d, d.core.machine.rt.startTask("loading "+l.path)
 	defer l.end()
 	named := map[string]*Buffer{}
 	file, err := l.list(ctx)
@@ -55,7 +62,7 @@ func (d *Device) load(ctx context.Context, fsys fs.FS, path string) (map[string]
 		for _, b := range named {
 			b.Free()
 		}
-		return nil, nil, base.Prefix(firstError(base.FromContext(ctx), err), "cannot load %s", path)
+		return nil, nil, base.Prefix(firstError(base.FromContext(ctx), err), "cannot load %s", l.path)
 	}
 	return named, file.Metadata, nil
 }
@@ -66,6 +73,7 @@ type loader struct {
 	dev   *Device
 	fsys  fs.FS
 	path  string
+	raw   bool // the extension has no say
 	task  *task
 	files []fs.File
 	bills []bill // for the files that it holds whole
@@ -82,8 +90,10 @@ func (l *loader) end() {
 }
 
 func (l *loader) list(ctx context.Context) (tensorfile.File, error) {
-	if !tensorfile.IsIndex(l.path) {
-		return l.listFile(ctx, l.path)
+	if l.raw {
+		return l.listFile(ctx, l.path, tensorfile.Raw)
+	} else if !tensorfile.IsIndex(l.path) {
+		return l.listFile(ctx, l.path, tensorfile.FormatOf(l.path))
 	}
 	index, _, err := openFile(l.fsys, l.path)
 	if err != nil {
@@ -91,10 +101,12 @@ func (l *loader) list(ctx context.Context) (tensorfile.File, error) {
 	}
 	defer index.Close()
 	folder, _ := filepath.Split(l.path)
-	return tensorfile.ReadSharded(index, func(shard string) (tensorfile.File, error) { return l.listFile(ctx, folder+shard) })
+	return tensorfile.ReadSharded(index, func(shard string) (tensorfile.File, error) {
+		return l.listFile(ctx, folder+shard, tensorfile.FormatOf(shard))
+	})
 }
 
-func (l *loader) listFile(ctx context.Context, path string) (tensorfile.File, error) {
+func (l *loader) listFile(ctx context.Context, path string, format tensorfile.Format) (tensorfile.File, error) {
 	f, size, err := openFile(l.fsys, path)
 	if err != nil {
 		return tensorfile.File{}, err
@@ -113,7 +125,7 @@ func (l *loader) listFile(ctx context.Context, path string) (tensorfile.File, er
 		}
 		at = bytes.NewReader(data)
 	}
-	return tensorfile.ReadWithin(stoppable{ctx, at}, size, tensorfile.FormatOf(path), l.dev.Info().MemoryLimit)
+	return tensorfile.ReadWithin(stoppable{ctx, at}, size, format, l.dev.Info().MemoryLimit)
 }
 
 // upload adds a buffer to named for each tensor.
@@ -135,7 +147,7 @@ func (l *loader) upload(ctx context.Context, tensors []tensorfile.Tensor, named 
 func (l *loader) buffer(ctx context.Context, t tensorfile.Tensor) (*Buffer, error) {
 	paid, err := l.dev.core.pay(ctx, t.Held)
 	if err != nil {
-		return nil, base.Prefix(err, "an array in Fortran order passes whole through the host's memory")
+		return nil, base.Prefix(err, "a picture or an array in Fortran order passes whole through the host's memory")
 	}
 	defer paid.refund()
 	r, err := t.Open()
@@ -186,11 +198,16 @@ func openFile(fsys fs.FS, path string) (f fs.File, size int64, err error) {
 	return f, info.Size(), nil
 }
 
-// Save writes b to a .npy file, or its bare bytes to a file of another kind. In
-// a .npz or .safetensors file it is called "arr_0". The file is replaced whole
-// or not at all.
+// Save writes b to a .npy file, as a picture to a PNG or JPEG, or its bare bytes to
+// a file of another kind. In a .npz or .safetensors file it is called "arr_0". The
+// file is replaced whole or not at all.
 func (b *Buffer) Save(ctx context.Context, path string) error {
-	return save(ctx, path, map[string]*Buffer{"arr_0": b}, nil)
+	return save(ctx, path, tensorfile.FormatOf(path), map[string]*Buffer{"arr_0": b}, nil)
+}
+
+// SaveRaw is Save of b's bare bytes, whatever the extension.
+func (b *Buffer) SaveRaw(ctx context.Context, path string) error {
+	return save(ctx, path, tensorfile.Raw, map[string]*Buffer{"": b}, nil)
 }
 
 // Save writes named buffers, of any devices, to a .npz or .safetensors file. The
@@ -205,10 +222,10 @@ func SaveWithMetadata(ctx context.Context, path string, named map[string]*Buffer
 	if !tensorfile.FormatOf(path).Named() {
 		return base.Invalidf("got the path %s, want a .npz or .safetensors file; buf:save writes the others", base.Quote(path))
 	}
-	return save(ctx, path, named, metadata)
+	return save(ctx, path, tensorfile.FormatOf(path), named, metadata)
 }
 
-func save(ctx context.Context, path string, named map[string]*Buffer, metadata map[string]string) error {
+func save(ctx context.Context, path string, format tensorfile.Format, named map[string]*Buffer, metadata map[string]string) error {
 	var tensors []tensorfile.Tensor
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		b := named[name]
@@ -220,6 +237,6 @@ func save(ctx context.Context, path string, named map[string]*Buffer, metadata m
 		}})
 	}
 	return base.WriteFileAtomic(path, func(w io.Writer) error {
-		return tensorfile.File{Tensors: tensors, Metadata: metadata}.Write(w, tensorfile.FormatOf(path))
+		return tensorfile.File{Tensors: tensors, Metadata: metadata}.Write(w, format)
 	})
 }

@@ -1,8 +1,9 @@
--- Draws the Mandelbrot set, and saves it as a BMP picture.
---   gorun scripts/mandelbrot.lua [mandelbrot.bmp]
+-- Draws the Mandelbrot set, and saves it as a PNG or JPEG picture.
+--   gorun scripts/mandelbrot.lua [mandelbrot.png]
 local gpu = require "gpu"
 local dev = gpu.device()
-local path = ... or "mandelbrot.bmp"
+local path = ... or "mandelbrot.png"
+assert(path:lower():find("%.png$") or path:lower():find("%.jpe?g$"), "the picture's name must end in .png or .jpg")
 local W, H, LIMIT = 768, 576, 100
 
 -- These two are plain Lua: the kernel inlines them, and the check below calls them on the host.
@@ -20,7 +21,7 @@ local function escape(cr, ci)
   return LIMIT, 0
 end
 
-local PHASES = {0.2, 0.9, 1.5}  -- of blue, green and red, which is a BMP's order
+local PHASES = {1.5, 0.9, 0.2}  -- of red, green and blue
 
 local draw = gpu.kernel("u8[], i32[]", function(pixels, counts)
   local x, y = global_id(0), global_id(1)
@@ -45,18 +46,5 @@ for i = 0, W * H - 1, 101 do
 end
 assert(same >= 0.995 * samples, "the picture differs from the host's")
 
-local function le32(...)
-  local bytes = {}
-  for i, v in ipairs{...} do
-    bytes[i] = string.char(v % 256, bit.rshift(v, 8) % 256, bit.rshift(v, 16) % 256, bit.rshift(v, 24))
-  end
-  return table.concat(bytes)
-end
-
--- A row needs no padding, since its 3 W bytes are a multiple of 4.
-local HEADER, ONE_PLANE_OF_24_BITS = 54, 1 + 24 * 65536
-local file = assert(io.open(path, "wb"))
-assert(file:write("BM", le32(HEADER + #pixels, 0, HEADER),
-  le32(40, W, H, ONE_PLANE_OF_24_BITS, 0, #pixels, 0, 0, 0, 0), pixels:bytes()))
-assert(file:close())
+pixels:save(path)
 print(string.format("saved %s, %d x %d; %d of %d samples match the host's", path, W, H, same, samples))

@@ -137,10 +137,12 @@ function Device:alloc(size, options) end
 function Device:random(type, shape, options) end
 
 ---A file as a buffer; or a .npz, .safetensors or .index.json one as a table of them, and its metadata.
+---A PNG or JPEG is u8[height, width, channels].
 ---@param path string
+---@param options? {raw?: boolean} With raw, any file is its bytes.
 ---@return gpu.Buffer|table<string, gpu.Buffer>
 ---@return table<string, string>? metadata
-function Device:load(path) end
+function Device:load(path, options) end
 
 ---Another device's buffer, with no copy.
 ---@param buffer gpu.Buffer
@@ -231,7 +233,8 @@ function Buffer:to(device) end
 
 ---Writes a file, whose extension decides the format.
 ---@param path string
-function Buffer:save(path) end
+---@param options? {raw?: boolean} With raw, the bare bytes under any extension.
+function Buffer:save(path, options) end
 
 ---Gives it up, without blocking. It may be repeated.
 function Buffer:free() end

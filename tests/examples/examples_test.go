@@ -4,7 +4,9 @@ package examples
 
 import (
 	"bytes"
-	"encoding/binary"
+	"image"
+	"image/color"
+	"image/png"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -86,26 +88,16 @@ func TestUnderTheSanitizer(t *testing.T) {
 	runAll(t, gorun.Command{Args: []string{"--sanitize"}}, "cpu")
 }
 
-func TestMandelbrotIsABitmap(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "a picture.bmp")
+func TestMandelbrotIsAPicture(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a picture.png")
 	if r := gorun.Run(t, gorun.Command{Args: []string{"--backend", "cpu", script("mandelbrot.lua"), path}}); r.Code != 0 {
 		t.Fatal(r)
 	}
-	data := rig.Must(os.ReadFile(path))
-	var h struct {
-		Magic                                     [2]byte
-		Size, _, Offset, InfoBytes, Width, Height uint32
-		Planes, Bits                              uint16
-		Compression                               uint32
+	picture, err := png.Decode(bytes.NewReader(rig.Must(os.ReadFile(path))))
+	if err != nil || picture.Bounds() != image.Rect(0, 0, 768, 576) {
+		t.Fatalf("want a PNG of 768 x 576: %v", err)
 	}
-	rig.Check(binary.Read(bytes.NewReader(data), binary.LittleEndian, &h))
-	row := (3*h.Width + 3) &^ 3
-	if string(h.Magic[:]) != "BM" || int(h.Size) != len(data) || h.Size != h.Offset+row*h.Height ||
-		h.Offset != 14+h.InfoBytes || h.Planes != 1 || h.Bits != 24 || h.Compression != 0 {
-		t.Fatalf("the header %+v does not describe a 24-bit file of %d bytes", h, len(data))
-	}
-	black := func(x, y uint32) bool { return bytes.HasPrefix(data[h.Offset+y*row+3*x:], []byte{0, 0, 0}) }
-	if !black(h.Width*2/3, h.Height/2) || black(0, 0) {
+	if black := (color.RGBA{A: 255}); picture.At(512, 288) != black || picture.At(0, 0) == black {
 		t.Error("want the set black, and the corner in colour")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
 // How much of a value a message shows.
@@ -19,8 +20,11 @@ const (
 	shownBytes   = 400
 )
 
-// text is Lua's tostring.
+// text is Lua's tostring, but that it reads no buffer.
 func (h *host) text(L *lua.LState, v lua.LValue) string {
+	if brief := L.GetMetaField(v, luavm.Brief); brief != lua.LNil {
+		return lua.LVAsString(mustCall(L, brief, v)[0])
+	}
 	return lua.LVAsString(mustCall(L, h.tostring, v)[0])
 }
 
