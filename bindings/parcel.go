@@ -54,12 +54,12 @@ func (c call) pack(p *host.Parcel) {
 	}
 	for i := 0; i < len(tables); i++ {
 		t := tables[i]
-		if _, has := t.Metatable.(*lua.LTable); has {
+		packed := host.Table{IsObject: t.Metatable == luavm.ObjectMetatable(c.L)}
+		if _, has := t.Metatable.(*lua.LTable); has && !packed.IsObject {
 			c.fail("the result holds a table with a metatable, which cannot pass to another Lua state; set it afterwards")
 		}
-		var packed []any
 		for key, v := t.Next(lua.LNil); key != lua.LNil; key, v = t.Next(key) {
-			packed = append(packed, pack(key), pack(v))
+			packed.Pairs = append(packed.Pairs, pack(key), pack(v))
 		}
 		p.Tables = append(p.Tables, packed)
 	}
@@ -97,6 +97,8 @@ func (c call) packObject(p *host.Parcel, v lua.LValue) any {
 		k = scalarClass
 	case error:
 		k = errorClass
+	case luavm.Null:
+		return x
 	default:
 		c.fail("the result holds %s, which cannot pass to another Lua state; want plain values, tables and the module's objects", describe(v))
 	}
@@ -123,7 +125,10 @@ func (c call) unpack(p *host.Parcel) []lua.LValue {
 		return seen[packed]
 	}
 	for i, packed := range p.Tables {
-		for pair := range slices.Chunk(packed, 2) {
+		if packed.IsObject {
+			tables[i].Metatable = luavm.ObjectMetatable(c.L)
+		}
+		for pair := range slices.Chunk(packed.Pairs, 2) {
 			luavm.RawSet(c.L, tables[i], unpack(pair[0]), unpack(pair[1]))
 		}
 	}
@@ -142,6 +147,8 @@ func (c call) unpackObject(packed any) lua.LValue {
 		return c.wrap(bufferClass, b)
 	case *runtime.Device:
 		return c.device(x)
+	case luavm.Null:
+		return luavm.NullOf(c.L)
 	case *packedStream:
 		d, _ := object[*runtime.Device](c.device(x.device))
 		s := must(d.NewStream(runtime.StreamOptions{Priority: new(x.priority)}))(c)

@@ -56,6 +56,7 @@ func newState(ctx context.Context, v *host.Version, options Options) (_ host.Sta
 	}
 	m.given = host.Given{}
 	m.given.Name(s.L.G.Global, "")
+	m.given.Name(luavm.Provided(s.L), "provided.")
 	s.L.SetContext(ctx)
 	m.watch.Begin(ctx)
 	defer s.L.RemoveContext()

@@ -7,10 +7,16 @@ import (
 	"github.com/gorun-gpu/gorun/internal/device"
 )
 
-// Load reads a .npy file as a buffer, or as a U8 buffer any file that LoadAll does
-// not take. With a nil fsys, path is the operating system's.
+// Load reads a .npy file as a buffer, a PNG or JPEG as U8 with the shape [height,
+// width, channels], and as its bytes any other file that LoadAll does not take. With
+// a nil fsys, path is the operating system's.
 func (d *Device) Load(ctx context.Context, fsys fs.FS, path string) (*Buffer, error) {
 	return buffer(d.inner().Load(ctx, fsys, path))
+}
+
+// LoadRaw reads a file's bytes as a U8 buffer, whatever its extension.
+func (d *Device) LoadRaw(ctx context.Context, fsys fs.FS, path string) (*Buffer, error) {
+	return buffer(d.inner().LoadRaw(ctx, fsys, path))
 }
 
 // LoadAll reads the named buffers of a .npz or .safetensors file, or of all the
@@ -29,10 +35,13 @@ func (d *Device) LoadWithMetadata(ctx context.Context, fsys fs.FS, path string) 
 	return eachNamed(named, outerBuffer), metadata, err
 }
 
-// Save writes b to a .npy file, or its bare bytes to a file of another kind. In
-// a .npz or .safetensors file it is called "arr_0". The file is replaced whole
-// or not at all.
+// Save writes b to a .npy file, as a picture to a PNG or JPEG, or its bare bytes to
+// a file of another kind. In a .npz or .safetensors file it is called "arr_0". The
+// file is replaced whole or not at all.
 func (b *Buffer) Save(ctx context.Context, path string) error { return b.inner().Save(ctx, path) }
+
+// SaveRaw is Save of b's bare bytes, whatever the extension.
+func (b *Buffer) SaveRaw(ctx context.Context, path string) error { return b.inner().SaveRaw(ctx, path) }
 
 // Save writes named buffers, of any devices, to a .npz or .safetensors file. The
 // file is replaced whole or not at all.

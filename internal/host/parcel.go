@@ -10,7 +10,7 @@ import (
 // a table or an object.
 type Parcel struct {
 	Values []any
-	Tables [][]any // keys and values by turns
+	Tables []Table
 	// Buffers are the parcel's own handles; each state borrows from them.
 	Buffers []*runtime.Buffer
 	// Objects are the kernels, graphs and events that all states use as they are.
@@ -18,6 +18,12 @@ type Parcel struct {
 	// charged is its part of the script's budget.
 	charged int64
 	budget  *luavm.Budget
+}
+
+// Table is one of a Parcel's.
+type Table struct {
+	Pairs    []any // keys and values by turns
+	IsObject bool  // json.decode made it from an object
 }
 
 // Charge takes from a purse the bytes that p is about to hold.
