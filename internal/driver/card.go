@@ -37,7 +37,7 @@ type Card struct {
 	Matrices []kernel.MatrixShape
 	// MatrixShared is the shared memory that the driver takes from a kernel with matrices of a whole group.
 	MatrixShared int
-	Limits   Limits
+	Limits       Limits
 	// Batch is how many commands are best queued between two signals, and
 	// InFlight how many may be unfinished before Submit could block.
 	Batch, InFlight int

@@ -128,3 +128,14 @@ func TestHostsOwnStateKeepsGopherLuasLayout(t *testing.T) {
 		t.Errorf("Next met %d keys", turns)
 	}
 }
+
+func TestHostsOwnStateFollowsTheHostsLimitOnArrays(t *testing.T) {
+	defer func(before int) { lua.MaxArrayIndex = before }(lua.MaxArrayIndex)
+	lua.MaxArrayIndex = 1 << 10
+	L := mended(Options{})
+	expect(t, L, "t = {} t[20251229] = 'far'", "")
+	tb := L.GetGlobal("t").(*lua.LTable)
+	if got, items := tb.RawGet(lua.LNumber(20251229)), cap(tableOf(tb).array); got != lua.LString("far") || items > 0 {
+		t.Errorf("got %v, and an array of %d items", got, items)
+	}
+}
