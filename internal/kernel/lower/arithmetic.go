@@ -158,9 +158,11 @@ func (b *builder) quotient(x, y *Value) *Value {
 		return b.op(Quotient, x.Type, x, y)
 	case kernel.F64:
 		return b.op(kernel.Div, x.Type, x, y)
-	default:
-		return b.result(x.Type, &Inst{Op: kernel.TruncDiv, Type: unsigned(x.Type), Args: []*Value{x, y}})
 	}
+	if x.Type.Is64() && !b.Strict {
+		return b.as(x.Type, b.longQuotient(b.as(kernel.U64, x), b.as(kernel.U64, y)))
+	}
+	return b.result(x.Type, &Inst{Op: kernel.TruncDiv, Type: unsigned(x.Type), Args: []*Value{x, y}})
 }
 
 func (b *builder) shift(op kernel.Op, x, count *Value) *Value {

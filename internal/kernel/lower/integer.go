@@ -1,6 +1,10 @@
 package lower
 
-import "github.com/gorun-gpu/gorun/internal/kernel"
+import (
+	"math/bits"
+
+	"github.com/gorun-gpu/gorun/internal/kernel"
+)
 
 // Vulkan counts bits and multiplies high only in 32 bits, so a target is given these
 // primitives only in that width, and MulHigh only unsigned.
@@ -60,6 +64,36 @@ func (b *builder) mulHigh(args []*Value) *Value {
 		top = b.sub(b.sub(top, b.and(b.sar(x, width(t)-1), y)), b.and(b.sar(y, width(t)-1), x))
 	}
 	return top
+}
+
+// longQuotient divides a U64 by one that is not 0, with products alone. NVIDIA's Vulkan driver 580
+// calls a routine for its own division, and gives a later call the operands of an earlier one.
+func (b *builder) longQuotient(x, y *Value) *Value {
+	high := func(p, q *Value) *Value { return b.mulHigh([]*Value{p, q}) }
+	if y.Const && y.Bits > 1 {
+		// The reciprocal, rounded up, has 65 bits. The top one stands for x itself.
+		length := bits.Len64(y.Bits - 1)
+		reciprocal, _ := bits.Div64(1<<length-y.Bits, 0, y.Bits)
+		part := high(x, constant(kernel.U64, reciprocal+1))
+		return b.shr(b.add(part, b.shr(b.sub(x, part), 1)), uint32(length-1))
+	}
+	// The first guess at 2^64 / y is low by about 2^-19, and no rounding can lift it that far. Each Newton
+	// step stays below, and squares the error. After two, the quotient lacks at most 2.
+	radix := float(kernel.F32, 0x1p32)
+	y0, y1 := b.words(y)
+	guess := b.quotient(float(kernel.F32, 0x1p64-0x1p45), b.add(b.mul(b.cast(kernel.F32, y1), radix), b.cast(kernel.F32, y0)))
+	top := b.cast(kernel.U32, b.mul(guess, float(kernel.F32, 0x1p-32)))
+	reciprocal := b.op(JoinWords, kernel.U64, b.cast(kernel.U32, b.sub(guess, b.mul(b.cast(kernel.F32, top), radix))), top)
+	for range 2 {
+		reciprocal = b.add(reciprocal, high(reciprocal, b.neg(b.mul(reciprocal, y))))
+	}
+	q := high(x, reciprocal)
+	rest := b.sub(x, b.mul(q, y))
+	for range 2 {
+		done := b.below(rest, y)
+		q, rest = b.pick(done, q, b.add(q, integer(kernel.U64, 1))), b.pick(done, rest, b.sub(rest, y))
+	}
+	return q
 }
 
 func (b *builder) dot4(args []*Value) *Value {

@@ -149,7 +149,7 @@ type Inst struct {
 }
 
 // A Program has these of the kernel's operations: Add, Sub, Mul, Neg, Abs, Min,
-// Max, Div, TruncDiv (unsigned, by no zero), And, Or, Xor, Not, the shifts, the
+// Max, Div, TruncDiv (unsigned, by no zero; of 64 bits only if Strict), And, Or, Xor, Not, the shifts, the
 // comparisons and Select of numbers, Convert, Bitcast, Floor, Ceil, Trunc, Sqrt,
 // Rsqrt (of an F64, only for a Newton step), Fma, LocalID and GroupID (the hardware's, on axis N). It also has
 // the following, of which those before Set have no effect but their result.

@@ -2,8 +2,10 @@ package targets
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"math/bits"
+	"math/rand/v2"
 
 	"github.com/gorun-gpu/gorun/internal/kernel"
 )
@@ -12,7 +14,35 @@ func integerTrials() (all []trial) {
 	for _, t := range numberTypes[:4] {
 		all = append(all, integerTrial(t))
 	}
-	return all
+	return append(all, longDivisionTrial())
+}
+
+// longDivisionTrial has operands of every length, and dividends on and just below a multiple.
+func longDivisionTrial() trial {
+	const results = 4
+	k := lua("long_division", "u64[], const u64[], const u64[]", `function(out, xs, ys)
+		local i = global_id()
+		if i >= #xs then return end
+		local x = xs[i]
+		out[4*i], out[4*i + 1], out[4*i + 2], out[4*i + 3] = idiv(x, ys[i]), idiv(x, 7), x % 1000000007, idiv(x, 3 * 2^62)
+	end`, tableBlock)
+	return trial{k, func(r *runner) {
+		var xs, ys buffer
+		random := rand.New(rand.NewPCG(1, 2))
+		for i := range 64 * 64 * 4 {
+			x, y := random.Uint64()>>(i%64), max(random.Uint64()>>(i/64%64), 1)
+			if i >= 64*64*3 {
+				x, y = math.MaxUint64-uint64(i%64), 1<<(i/64%64)+uint64(i%3)*uint64(min(i/64%64, 1))
+			}
+			xs, ys = append(xs, x, x-x%y, x-x%y-1), append(ys, y, y, y)
+		}
+		out := make(buffer, results*len(xs))
+		r.run(len(xs)/tableBlock+1, out, xs, ys)
+		r.expect("quotients", out, func(at int) uint64 {
+			x := xs[at/results]
+			return [results]uint64{x / ys[at/results], x / 7, x % 1000000007, x / (3 << 62)}[at%results]
+		})
+	}}
 }
 
 // integerTrial holds the primitives of integers to arithmetic without bounds.
