@@ -152,15 +152,14 @@ func (e *emitter) overlap(argBytes int) {
 		e.line("mov.u32", axis, name)
 		e.line("mul.lo.u32", groups, groups, axis)
 	}
-	e.line("setp.le.u32", small, groups, fmt.Sprint(earlyGroups))
 	// A kernel that starts early brings its arguments into the cache while it waits. Ptxas would read
-	// them only afterwards, unless the signal seems to depend on them.
-	const cacheLine, mostLines = 64, 4
+	// them only afterwards, unless the signal seems to depend on them. A large grid feels each cycle here.
+	const cacheLine, mostLines, andThenOr = 64, 4, "0xea"
 	zero, word := e.temporary(kernel.U32), axis
 	e.line("ld.param.u32", zero, fmt.Sprintf("[args+%d]", kernel.ArgZero))
 	for at := min(argBytes, mostLines*cacheLine) - 4; at > kernel.ArgZero; at -= cacheLine {
-		e.line("@"+small+" ld.param.u32", word, fmt.Sprintf("[args+%d]", at))
-		e.line("@"+small+" mad.lo.u32", groups, word, zero, groups)
+		e.line("ld.param.u32", word, fmt.Sprintf("[args+%d]", at))
+		e.line("lop3.b32", groups, word, zero, groups, andThenOr)
 	}
 	e.line("setp.le.u32", small, groups, fmt.Sprint(earlyGroups))
 	e.line("@" + small + " griddepcontrol.launch_dependents")

@@ -36,6 +36,10 @@ func (x *expander) copyAhead(s *panels, w *kernel.Window) {
 	x.either(and(zeros, inRuns(w, perChunk(s.elem))), func() {
 		x.eachChunk(s, w, func(_ int, c chunk, word expr) { start(word, c.index, c.inside, chunkWords) })
 	}, func() {
+		if !x.repeating { // where it happens once, short code matters more
+			x.copyShifted(s, w)
+			return
+		}
 		x.either(and(zeros, inRuns(w, perWord(s.elem))), func() {
 			x.eachRun(s, perWord(s.elem), 1, func(runs []run) {
 				e := placeIn(w, runs[0].row, runs[0].column)
