@@ -17,7 +17,6 @@ func define(code opcode, name, operands string) opcode {
 }
 
 var (
-	opUndef                     = define(1, "OpUndef", "tr")
 	opName                      = define(5, "OpName", "is")
 	opString                    = define(7, "OpString", "rs")
 	opLine                      = define(8, "OpLine", "in")
