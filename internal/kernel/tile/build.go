@@ -17,6 +17,7 @@ type builder struct {
 	list    []kernel.Stmt
 	emitted int
 	site    int
+	loops   int // of the source, around the present statement
 	// entry runs before the kernel's body, and sets the variables in memo.
 	entry  []kernel.Stmt
 	memo   map[string]expr
@@ -59,6 +60,13 @@ func (b *builder) nested(fill func()) []kernel.Stmt {
 	return inner
 }
 
+// repeated is nested for the body of one of the source's loops.
+func (b *builder) repeated(fill func()) []kernel.Stmt {
+	b.loops++
+	defer func() { b.loops-- }()
+	return b.nested(fill)
+}
+
 // rebuild puts s, with what spell puts for each list in it.
 func (b *builder) rebuild(s kernel.Stmt, spell func([]kernel.Stmt)) {
 	inner := func(list []kernel.Stmt) []kernel.Stmt { return b.nested(func() { spell(list) }) }
@@ -67,11 +75,11 @@ func (b *builder) rebuild(s kernel.Stmt, spell func([]kernel.Stmt)) {
 		b.put(&kernel.If{Cond: s.Cond, Then: inner(s.Then), Else: inner(s.Else), At: s.At})
 	case *kernel.Loop:
 		own := *s
-		own.Body = inner(s.Body)
+		own.Body = b.repeated(func() { spell(s.Body) })
 		b.put(&own)
 	case *kernel.For:
 		own := *s
-		own.Body = inner(s.Body)
+		own.Body = b.repeated(func() { spell(s.Body) })
 		b.put(&own)
 	default:
 		b.put(s)

@@ -28,8 +28,6 @@ type pipeline struct {
 type flight struct {
 	// arriving says that copies to shared memory may be under way, which no pipeline awaits.
 	arriving bool
-	// repeating says that the present statement is in a pipeline's loop.
-	repeating bool
 	// early has the place of each load of the enclosing pipelines, in the present turn.
 	early map[*kernel.TileOp]*panels
 	// arrivals has what brings a later batch of a turn there, by its first load.
@@ -152,17 +150,14 @@ func (x *expander) pipelined(loop *kernel.For, spell func([]kernel.Stmt)) {
 		open = r.byCopies
 	}
 	begin, end := open(reading)
-	r.loop.Body = x.nested(func() {
+	r.loop.Body = x.repeated(func() {
 		for i, op := range p.loads {
 			x.early[op] = r.inStage(i, reading.Read())
 		}
-		outer := x.repeating
-		x.repeating = true
 		begin()
 		spell(loop.Body)
 		r.advance(reading)
 		end()
-		x.repeating = outer
 	})
 	x.put(&r.loop)
 	if x.arriving = arriving; p.running != nil {

@@ -36,7 +36,7 @@ func (x *expander) copyAhead(s *panels, w *kernel.Window) {
 	x.either(and(zeros, inRuns(w, perChunk(s.elem))), func() {
 		x.eachChunk(s, w, func(_ int, c chunk, word expr) { start(word, c.index, c.inside, chunkWords) })
 	}, func() {
-		if !x.repeating { // where it happens once, short code matters more
+		if x.loops == 0 { // where it happens once, short code matters more
 			x.copyShifted(s, w)
 			return
 		}

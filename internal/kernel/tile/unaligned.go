@@ -41,7 +41,7 @@ func (x *expander) padWord(w *kernel.Window) expr {
 // buffer. One of those is read only if it has an element that is wanted, so it lies in mapped memory.
 func (x *expander) copyShifted(s *panels, w *kernel.Window) {
 	inFlight := 1 // where it happens once, short code matters more
-	if x.repeating {
+	if x.loops > 0 {
 		inFlight = 4
 	}
 	per, pad := perChunk(s.elem), x.padWord(w)
