@@ -34,6 +34,10 @@ function M.split(i, size)
   return quotient, i - quotient * size
 end
 
+-- An index that an earlier kernel has made. If that one was stopped, this one still reads before it
+-- finds out, so whatever the memory held must not lead it outside.
+function M.confine(i, size) return i32(math.min(u32(i), u32(size - 1))) end
+
 -- A long matmul's depth k is cut into spans of SPAN, unless that is 0. One launch takes `spans` of them
 -- from `from` on, and has a matrix of sums for each, to which later launches add. For such a
 -- matrix this returns the product that it belongs to, and where its span starts and stops.

@@ -55,11 +55,12 @@ local function merge(put, x, earlier, rows, length, span, keep, merged_keep)
   local function filled(p) return p < runs and math.min(length - p * span, keep) or 0 end
   if row >= rows or rank >= filled(part) then return end
   local index, other = earlier[global_id()], bit.bxor(part, 1)
-  local key, low, high = x[row * length + index], 0, filled(other)
+  local function key_of(i) return x[row * length + common.confine(i, length)] end
+  local key, low, high = key_of(index), 0, filled(other)
   while low < high do
     local middle = low + idiv(high - low, 2)
     local j = earlier[(row * runs + other) * keep + middle]
-    if precedes(x[row * length + j], j, key, index) then low = middle + 1 else high = middle end
+    if precedes(key_of(j), j, key, index) then low = middle + 1 else high = middle end
   end
   if rank + low < merged_keep then
     put((row * idiv(runs + 1, 2) + idiv(part, 2)) * merged_keep + rank + low, key, index)

@@ -125,6 +125,26 @@ func TestInterruptStopsKernelsWithoutLongLoops(t *testing.T) {
 	})
 }
 
+// A small launch reads before it looks at the gate, so a later pass of topk finds what its memory held before.
+func TestASkippedOperatorFollowsNoStaleIndex(t *testing.T) {
+	eachStoppable(t, func(s *stoppable) {
+		s.y = words(s.dev, 4096, 7)
+		must(s.stream.Op(ctx, "topk", s.y, 5)) // which compiles it
+		var used []*runtime.Buffer
+		for range 64 {
+			used = append(used, words(s.dev, 64, 0x3fff_0000))
+		}
+		for _, b := range used {
+			b.Free()
+		}
+		rig.Check(s.dev.Sync(ctx))
+		s.launch(slowKernels[0])
+		top := must(s.stream.Op(ctx, "topk", s.y, 5))
+		s.stop()
+		s.spoilt(top[0])
+	})
+}
+
 func TestWhatDependsOnAStoppedKernelTakesNoEffect(t *testing.T) {
 	eachStoppable(t, func(s *stoppable) {
 		d, other := s.dev, newStream(s.dev)
