@@ -42,7 +42,7 @@ func examples(slow bool) []*program {
 		return list
 	}
 	return append(list, matmul(base.BF16, 70, 131, 259, [3]int{128, 64, 256}, 1), matmul(base.I8, 40, 100, 50, [3]int{32, 64, 64}, 1),
-		matmul(base.I8, 70, 208, 80, [3]int{64, 64, 64}, 0), attention(base.BF16, 200, 128, 128, 64))
+		matmul(base.I8, 70, 208, 80, [3]int{64, 64, 64}, 0), attention(base.BF16, 200, 128, 128, 64), rounding(base.F16), rounding(base.BF16))
 }
 
 // programs returns the examples, and random programs.

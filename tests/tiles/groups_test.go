@@ -2,6 +2,7 @@ package tiles
 
 import (
 	"encoding/binary"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,7 +36,7 @@ var groupDevice = spirv.Target{
 
 // inGroupMatrices returns examples that suit them, and the first random programs that do.
 func inGroupMatrices(t *testing.T) []*program {
-	list := []*program{attention(base.F16, 77, 64, 64, 64), attention(base.BF16, 150, 128, 64, 64), twoProducts(0), twoProducts(3)}
+	list := []*program{attention(base.F16, 77, 64, 64, 64), attention(base.BF16, 150, 128, 64, 64), twoProducts(0), twoProducts(3), rounding(base.F16), rounding(base.BF16)}
 	for seed, want := *firstSeed, len(list)+*count; len(list) < want; seed++ {
 		if p := generate(seed, 128, true); kernel.Calls(p.specialized(t, groupCard).Body, kernel.MatrixProduct) {
 			list = append(list, p)
@@ -122,7 +123,12 @@ func (t *thread) onGroup(s *kernel.Intrinsic) bool {
 	case kernel.ClearMatrix:
 		set(func(int, int) float64 { return 0 })
 	case kernel.ConvertMatrix:
-		set(operand(1).at)
+		set(func(r, c int) float64 {
+			if v := operand(1).at(r, c); s.Matrices[0].Elem == base.BF16 { // as NVIDIA's driver does
+				return float64(math.Float32frombits(math.Float32bits(float32(v)) &^ 0xffff))
+			}
+			return operand(1).at(r, c)
+		})
 	case kernel.MatrixProduct:
 		a, b := operand(1), operand(2)
 		set(func(r, c int) float64 {

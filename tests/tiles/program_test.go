@@ -3,6 +3,7 @@ package tiles
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -252,5 +253,28 @@ func twoProducts(offset int) *program {
   end
   tile.store(y, 0, 0, sum)
 end`,
+	}
+}
+
+// rounding makes halves of numbers that they cannot hold, ties too: for a factor, and in a store.
+func rounding(elem base.DType) *program {
+	const side = 32
+	r := rand.New(rand.NewPCG(1, 2))
+	x := newBuffer("x", base.F32, side, side).fill(func() float64 { return float64(r.IntN(20000) - 10000) })
+	one, factor, stored := newBuffer("one", elem, side, side), newBuffer("factor", base.F32, side, side), newBuffer("stored", elem, side, side)
+	for i := range side {
+		one.values[i*side+i] = 1
+	}
+	for _, v := range x.values {
+		factor.want, stored.want = append(factor.want, rounded(elem, v)), append(stored.want, rounded(elem, v))
+	}
+	return &program{
+		name: fmt.Sprint("rounding_", elem), args: []any{factor, stored, x, one}, grid: [3]int{1, 1, 1},
+		signature: fmt.Sprintf("f32[][], %s[][], const f32[][], const %[1]s[][]", elem),
+		text: fmt.Sprintf(`function(factor, stored, x, one)
+  local t = tile.load(x, 0, 0, 32, 32)
+  tile.store(factor, 0, 0, tile.dot(tile.cast(t, %q), tile.load(one, 0, 0, 32, 32)))
+  tile.store(stored, 0, 0, t)
+end`, elem),
 	}
 }

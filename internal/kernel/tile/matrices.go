@@ -188,8 +188,19 @@ func (x *translator) factor(t *kernel.Tile, role kernel.Role) *kernel.Matrix {
 	if x.staged[t] {
 		return x.loaded[factor{t, role}]
 	}
-	m := factorMatrix(t.Elem, t, role)
-	x.onMatrices(kernel.ConvertMatrix, m, x.of(t))
+	return x.narrowed(t, t.Elem, role)
+}
+
+// narrowed returns t as a factor of the type elem. NVIDIA's driver cuts a number off to make it a bf16,
+// where it should round it.
+func (x *translator) narrowed(t *kernel.Tile, elem base.DType, role kernel.Role) *kernel.Matrix {
+	m, sums := factorMatrix(elem, t, role), x.of(t)
+	if elem == base.BF16 {
+		rounded := *sums
+		x.each(&rounded, []*kernel.Matrix{sums}, func(_, _ expr, values []expr) expr { return kernel.Stored(elem, values[0]) })
+		sums = &rounded
+	}
+	x.onMatrices(kernel.ConvertMatrix, m, sums)
 	return m
 }
 

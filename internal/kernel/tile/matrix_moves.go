@@ -63,8 +63,7 @@ func (x *translator) store(op *kernel.TileOp) {
 	narrow := slices.ContainsFunc(x.Matrices, isFactor)
 	if s := x.newPanels(elem, shapeOf(t)); min(t.Rows, t.Columns) > 1 && (narrow || elem == m.Elem) && s.words() <= x.widest() {
 		if narrow { // only factors have such types
-			m = factorMatrix(elem, t, kernel.LeftFactor)
-			x.onMatrices(kernel.ConvertMatrix, m, x.of(t))
+			m = x.narrowed(t, elem, kernel.LeftFactor)
 		}
 		r := x.takePanels(s, 1)
 		x.moveFragment(kernel.StoreFragment, m, s.start, s.pitch(), false)
