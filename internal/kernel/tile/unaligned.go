@@ -40,8 +40,8 @@ func (x *expander) padWord(w *kernel.Window) expr {
 // copyShifted copies a window to s. Each chunk of s is cut out of the two that it straddles in the
 // buffer. One of those is read only if it has an element that is wanted, so it lies in mapped memory.
 func (x *expander) copyShifted(s *panels, w *kernel.Window) {
-	inFlight := 1 // where it happens once, short code matters more
-	if x.loops > 0 {
+	inFlight := 1 // where it happens once, or for the heads of attention, short code matters more
+	if x.loops > 0 && !x.tall {
 		inFlight = 4
 	}
 	per, pad := perChunk(s.elem), x.padWord(w)
