@@ -39,6 +39,9 @@ type RandomOptions struct {
 	Low, High any
 }
 
+// Random makes a buffer of values that are uniform on [Low, High). They depend
+// on the seed and the element's place in its sequence alone, so every back end
+// gives the same.
 func (d *Device) Random(ctx context.Context, dtype DType, shape []int, options RandomOptions) (*Buffer, error) {
 	return buffer(d.inner().Random(ctx, dtype, shape, device.RandomOptions(options)))
 }
@@ -50,6 +53,11 @@ type ImportOptions struct {
 	ReadOnly bool
 }
 
+// Import gives d another device's buffer with no copy. It takes any buffer of
+// the same card and back end, and a MemoryP2P one between CUDA and Vulkan or
+// between peer cards. The memory stays charged to its owner, and lives until the
+// buffer and its imports are all freed. Work on it stays in order across the
+// devices, for which a command may wait on the host.
 func (d *Device) Import(b *Buffer, options ImportOptions) (*Buffer, error) {
 	return buffer(d.inner().Import(b.inner(), options.ReadOnly))
 }
@@ -99,6 +107,8 @@ type Element interface {
 	int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64 | float32 | float64 | bool
 }
 
+// Upload makes a buffer of data's type that holds a copy of it. With no shape it
+// has one axis.
 func Upload[T Element](ctx context.Context, d *Device, data []T, shape ...int) (*Buffer, error) {
 	return buffer(device.Upload(ctx, d.inner(), data, shape...))
 }

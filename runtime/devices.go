@@ -59,6 +59,7 @@ type MemoryStats struct {
 	Reserved int64
 }
 
+// Info describes the device. It still answers after the runtime is closed.
 func (d *Device) Info() DeviceInfo {
 	c := d.inner().Core()
 	i, l := c.Info(), &c.Card().Limits

@@ -43,6 +43,7 @@ type CompileOptions struct {
 	Effort float64
 }
 
+// Compile plans the graph's memory, and allocates none.
 func (g *Graph) Compile(ctx context.Context, options CompileOptions) error {
 	return g.inner().Compile(ctx, graph.CompileOptions(options))
 }
@@ -110,6 +111,7 @@ type TensorSummary struct {
 	Start, Stop int
 }
 
+// Summary describes the compiled graph's memory.
 func (g *Graph) Summary() (Summary, error) {
 	s, err := g.inner().Summary()
 	if err != nil {
@@ -140,6 +142,7 @@ type MemoryBlock struct {
 	Owner string
 }
 
+// Memory lists the blocks that the graph uses now.
 func (g *Graph) Memory() ([]MemoryBlock, error) {
 	blocks, err := g.inner().Memory()
 	return each(blocks, func(b graph.MemoryBlock) MemoryBlock { return MemoryBlock(b) }), err

@@ -49,6 +49,7 @@ type KernelSpec struct {
 	Params []string
 }
 
+// Kernel is a function that devices can run. It belongs to no device or runtime.
 type Kernel device.Kernel
 
 func (k *Kernel) inner() *device.Kernel { return (*device.Kernel)(k) }

@@ -15,6 +15,10 @@ type MatmulOptions struct {
 	TransposeB bool
 }
 
+// Op queues one of the operators that Lua has in gpu.ops, and returns its results
+// in new buffers: two for "topk", and otherwise one. The arguments are those in Lua:
+// a *Buffer, a Go number, a DType, a slice for a list, MatmulOptions, and nil for
+// one that is left out.
 func (s *Stream) Op(ctx context.Context, name string, args ...any) ([]*Buffer, error) {
 	results, err := eager.Op(ctx, s.inner(), name, each(args, innerOperand))
 	return each(results, outerBuffer), err

@@ -27,6 +27,7 @@ type StreamStats struct {
 	HostWaits int64 // times that the host waited for this stream
 }
 
+// NewStream makes a stream.
 func (d *Device) NewStream(options StreamOptions) (*Stream, error) {
 	s, err := d.inner().NewStream(options.Priority)
 	return (*Stream)(s), err

@@ -42,6 +42,9 @@ type TempOptions struct {
 	Memory MemoryType
 }
 
+// Temp adds a tensor in feature memory. Unless it is fixed, it starts each run as
+// zeros if its first node is known to read it. Otherwise it is undefined until it
+// is written, but shows nothing of a freed buffer.
 func (g *Graph) Temp(options TempOptions, dtype DType, shape ...any) (*Tensor, error) {
 	converted := graph.TempOptions{Name: options.Name, Fixed: options.Fixed, Memory: device.MemoryType(options.Memory)}
 	return tensor(g.inner().Temp(converted, dtype, each(shape, innerArg)))
