@@ -31,7 +31,8 @@ type factor struct {
 // inMatrices returns k with body in such matrices, and the size of its groups. It returns nil if
 // they cannot do all that body does.
 func inMatrices(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target) (*kernel.Kernel, [3]int) {
-	if keepsAll(body) { // then the matrices of subgroups do as well, and need less of the driver
+	// Where loops keep all the sums, the matrices of subgroups do as well, and need less of the driver.
+	if keepsAll(body) || block[1]*block[2] > 1 {
 		return nil, block
 	}
 	sizes := [][3]int{block}
@@ -49,7 +50,7 @@ func inMatrices(k *kernel.Kernel, body []kernel.Stmt, block [3]int, t Target) (*
 		for _, f := range t.fits() {
 			own := withoutTiles(k)
 			parted, ok := inParts(own, body, f.parts)
-			if !ok || f.stages == 0 || size[1]*size[2] != 1 {
+			if !ok || f.stages == 0 {
 				continue
 			}
 			p := newPlan(parted, t)

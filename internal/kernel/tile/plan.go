@@ -65,13 +65,16 @@ func wantsRows(ops []*kernel.TileOp) bool {
 	return false
 }
 
-// registers returns the Registers of a kernel, or 0. The one product of a plain matrix product needs a few more
-// than twice its sums. With those few, a multiprocessor would have room for one group in place of two.
+// registers returns the Registers of a kernel, or 0. A plain matrix product needs a few more than twice
+// its sums. With those few, a multiprocessor would have room for one group in place of two.
 func (p *plan) registers(threads int) int {
-	const half, usual = mostSums / 2, 256
+	const sums, usual = mostSums / 2, 256
+	if len(p.paths) != 1 || threads != usual || p.tall {
+		return 0
+	}
 	for op, path := range p.paths {
-		if len(p.paths) == 1 && path == Plain && threads == usual && !p.tall && !kernel.Register(op.Dst.Elem).Is64() && p.layouts[op.Dst].count(shapeOf(op.Dst)) == half {
-			return 2 * half
+		if path == Plain && !kernel.Register(op.Dst.Elem).Is64() && p.layouts[op.Dst].count(shapeOf(op.Dst)) == sums {
+			return 2 * sums
 		}
 	}
 	return 0
