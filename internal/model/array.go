@@ -243,7 +243,7 @@ func (a *array) cast(t base.DType) *array {
 	if a == nil || a.dtype == t {
 		return a
 	}
-	return op("cast", a, t)
+	return mapped("cast", a, t)
 }
 
 // wide returns a narrow float as an f32, for a formula of several steps.
@@ -356,7 +356,7 @@ func binary(name string, a, b any) *array {
 			a, b = b, a
 		}
 	}
-	return op(name, a, b)
+	return mapped(name, a, b)
 }
 
 // neutral reports whether an operand is missing, or a number that changes nothing.
@@ -384,7 +384,7 @@ func (a *array) f(name string) *array { return op(name, a) }
 
 func (a *array) clip(low, high any) *array { return binary("minimum", binary("maximum", a, low), high) }
 
-func where(condition *array, a, b any) *array { return op("where", condition, a, b) }
+func where(condition *array, a, b any) *array { return mapped("where", condition, a, b) }
 
 // take is gather. Places that the host knows are checked now, and need no i64 on the device.
 func (a *array) take(indices *array, axis int) *array {

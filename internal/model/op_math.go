@@ -13,7 +13,7 @@ func init() {
 		"Sin": "sin", "Cos": "cos", "Tan": "tan", "Asin": "asin", "Acos": "acos", "Atan": "atan", "Tanh": "tanh", "Erf": "erf", "Sigmoid": "sigmoid",
 		"Relu": "relu", "IsNaN": "isnan", "Not": "logical_not", "BitwiseNot": "bitwise_invert",
 	} {
-		operators[own] = operator{"", func(n *node) *array { return n.in(0).f(name) }}
+		operators[own] = operator{"", func(n *node) *array { return mapped(name, n.in(0)) }}
 	}
 	for own, name := range map[string]string{
 		"Add": "add", "Sub": "sub", "Sum": "add", "Max": "maximum", "Min": "minimum", "Equal": "equal", "Less": "less", "LessOrEqual": "less_equal",
