@@ -1,6 +1,6 @@
 -- Normalizes each line of SOURCE by the function OP, in the type ACC, for SINK. A line that is HELD fits
--- one tile and is read once; a longer one is read again for each pass.
--- luacheck: read globals SOURCE SINK OP ACC PER HELD
+-- one tile and is read once; a longer one is read again for each pass. With FEW lines, each thread has one four.
+-- luacheck: read globals SOURCE SINK OP ACC PER HELD FEW
 local cast, formula, team = require("common").cast, require "formula", require "team"
 local source, sink = formula.source(SOURCE), formula.sink(SINK)
 
@@ -14,6 +14,10 @@ return function(lines, length, inner, eps, ...)
   local place, read, write = team.open(0, length, false)
   local values = array(ACC, PER)
   if HELD then read(values, x, 0) end
+  if FEW then
+    local started = y.four(math.min(place(0), length - 4))
+    y = {four = function() return started end}
+  end
 
   -- Calls visit for each tile, with values loaded, and passes a running total along.
   local function each_tile(total, visit)

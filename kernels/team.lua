@@ -42,8 +42,8 @@ end
 
 -- Returns three functions for the tile that starts at element `at` of the part of a line from `from` on: the place
 -- in the tile of the thread's k-th element, a read and a write. A read has no branch for the end of the
--- part: it repeats elements instead. With adjacent, a thread's elements come in runs of four.
-function M.open(from, length, adjacent)
+-- part: it repeats elements instead, unless the part is of `whole` tiles. With adjacent, a thread's elements come in runs of four.
+function M.open(from, length, adjacent, whole)
   local wide = WIDE == "always" or WIDE == "maybe" and bit.band(length, 3) == 0
   local lead, gap = 4 * M.rank(), 1
   if not (wide or adjacent) then lead, gap = M.rank(), TEAM end
@@ -53,7 +53,7 @@ function M.open(from, length, adjacent)
     local left = length - at
     if wide then
       for k = 0, PER - 1, 4 do
-        values[k], values[k + 1], values[k + 2], values[k + 3] = source.four(from + at + math.min(place(k), left - 4))
+        values[k], values[k + 1], values[k + 2], values[k + 3] = source.four(from + at + (whole and place(k) or math.min(place(k), left - 4)))
       end
     else
       for k = 0, PER - 1 do values[k] = source.one(from + at + math.min(place(k), left - 1)) end

@@ -159,6 +159,36 @@ func TestSiblingsShareALaunch(t *testing.T) {
 	})
 }
 
+// A gate that is flipped comes from other threads, so it takes a launch of its own.
+func TestAGatedProductIsOneLaunch(t *testing.T) {
+	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {
+		rng := rand.New(rand.NewPCG(5, 6))
+		random := func(shape ...int) *runtime.Buffer { return randomArray(rng, runtime.F16, shape, -0.25, 0.25).upload(d) }
+		for _, c := range []struct {
+			rows, depth, lines int
+			flipped            bool
+		}{{1, 2048, 301, false}, {1, 1100, 301, false}, {3, 40, 7, false}, {1, 2048, 301, true}} {
+			x, a, b := random(c.rows, c.depth), random(c.lines, c.depth), random(c.lines, c.depth)
+			gated := func(op func(name string, args ...any) any) any {
+				byRows := map[string]any{"transpose_b": true}
+				gate := op("silu", op("matmul", x, a, byRows))
+				if c.flipped {
+					gate = op("flip", gate, 1)
+				}
+				return op("mul", gate, op("matmul", x, b, byRows))
+			}
+			g := must(d.NewGraph(""))
+			must(g.MarkOutput("y", gated(func(name string, args ...any) any { return node(g, name, args...) }).(*runtime.Tensor)))
+			rig.Check(g.Compile(ctx, runtime.CompileOptions{}))
+			if nodes := must(g.Summary()).Nodes; d.Info().Backend != "cpu" && nodes == 1 == c.flipped {
+				t.Errorf("%v: got %d nodes", c, nodes)
+			}
+			want := gated(func(name string, args ...any) any { return must(eager(d, name, args...))[0] })
+			agree(t, download(must(runOnce(g, nil))["y"]), download(want.(*runtime.Buffer)), 2e4)
+		}
+	})
+}
+
 func TestEachKindOfKernelFuses(t *testing.T) {
 	const side = 512
 	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {

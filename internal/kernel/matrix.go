@@ -26,8 +26,8 @@ var (
 // These are for CUDA's tensor cores. Halves are 16-bit floats, two to a U32, the first in its
 // low bits; Imm[0] is then their type. The PTX ISA defines each fragment.
 var (
-	// PackHalves rounds two F32 to halves.
-	PackHalves = &Primitive{Name: "pack_halves", Feature: "sm_80", Effort: 1, Typed: takes(1, 2)}
+	// PackHalves rounds two F32 to halves. Every GPU has it.
+	PackHalves = &Primitive{Name: "pack_halves", Effort: 1, Typed: takes(1, 2)}
 	// LoadBlocks is ldmatrix of four blocks of 8 x 8 halves, transposed if Imm[0] is 1.
 	LoadBlocks = &Primitive{Name: "load_blocks", Scope: WholeSubgroup, Uses: []Use{Reading}, Feature: "sm_75", Effort: 2, Typed: takes(4, 0)}
 	// WarpProduct is mma.sync of 16 x 8 sums, 16 halves or 32 i8 deep. Its operands are the four

@@ -2,9 +2,11 @@ package schedule
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
 
@@ -35,12 +37,18 @@ type kin struct {
 type party struct {
 	place   int
 	members []Step
+	// inTandem says that they share one row of the grid.
+	inTandem bool
 }
 
 // kinOf returns what a step of a cluster could share with others, by each factor.
 func (s *scheduler) kinOf(c *cluster, step *Step) (all []kin) {
 	k := step.Kernel
 	if c == nil || k == nil || k.Block == 0 && s.Lanes == 0 && step.Groups.Max() >= manyWaves*s.units() {
+		return nil
+	}
+	// Under Vulkan such steps overlap anyway, and equal ones then share their code, which a card fetches slowly.
+	if s.Code == driver.SPIRV && !s.Software && step.Groups.Max() >= s.units() {
 		return nil
 	}
 	p := productOf(c.anchor.Value)
@@ -66,11 +74,11 @@ func (s *scheduler) gatherAbreast(products map[int]*cluster) {
 	}
 	var parties []*party
 	// These have the place of the last party that wrote a whole array, and that touched it. Places count from 1.
-	open, written, touched, node := map[kin]*party{}, map[int]int{}, map[int]int{}, 0
+	open, written, touched, node, closed := map[kin]*party{}, map[int]int{}, map[int]int{}, 0, 0
 	for i, step := range s.plan.Steps {
 		for ; node < step.Node; node++ {
-			if s.program.Nodes[node].Values == nil && len(open) > 0 {
-				open = map[kin]*party{} // nothing moves past other work
+			if s.program.Nodes[node].Values == nil {
+				closed = len(parties) // nothing moves past other work
 			}
 		}
 		after := 0
@@ -84,11 +92,14 @@ func (s *scheduler) gatherAbreast(products map[int]*cluster) {
 		var p *party
 		kins := s.kinOf(products[i], &step)
 		for _, k := range kins {
-			if other := open[k]; p == nil && other != nil && other.place > after && s.hasRoom(other, step) {
+			if other := open[k]; p == nil && other != nil && other.place > max(after, closed) && !other.inTandem && s.hasRoom(other, step) {
 				p = other
 			}
 		}
-		if p == nil {
+		if p == nil && after > closed && s.canFollow(parties[after-1], step) {
+			p = parties[after-1]
+			p.inTandem = true
+		} else if p == nil {
 			p = &party{place: len(parties) + 1}
 			parties = append(parties, p)
 		}
@@ -141,7 +152,7 @@ func (p *party) step() Step {
 	if len(p.members) == 1 {
 		return first
 	}
-	all := Step{Node: first.Node, Slack: first.Slack, Groups: first.Groups, MoreRows: len(p.members) - 1}
+	all := Step{Node: first.Node, Slack: first.Slack, Groups: first.Groups}
 	places := map[string]int{}
 	place := func(arg Arg) int {
 		key := string(arg.Offset.AppendKey([]byte(arg.key())))
@@ -155,14 +166,21 @@ func (p *party) step() Step {
 	var members []any
 	var names, types []string
 	key := []byte("abreast")
-	for _, m := range p.members {
+	for i, m := range p.members {
+		constants := m.Kernel.constants
+		if !p.inTandem {
+			all.MoreRows = i
+		} else if i > 0 {
+			constants = maps.Clone(constants)
+			constants["FOLLOWS"] = true
+		}
 		var own []int
 		for _, arg := range m.Args {
 			own = append(own, place(arg))
 		}
 		groups := place(sizeArg(m.Groups))
-		members = append(members, table{"file": m.Kernel.file, "constants": m.Kernel.constants, "places": own, "groups": groups})
-		all.Groups, key = all.Groups.AtLeast(m.Groups), fmt.Append(key, len(m.Kernel.Key), m.Kernel.Key, own, groups)
+		members = append(members, table{"file": m.Kernel.file, "constants": constants, "places": own, "groups": groups, "row": all.MoreRows})
+		all.Groups, key = all.Groups.AtLeast(m.Groups), fmt.Append(key, len(m.Kernel.Key), m.Kernel.Key, own, groups, all.MoreRows)
 		names = append(names, m.Kernel.Name)
 	}
 	for i := range all.Args {

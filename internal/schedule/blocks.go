@@ -147,7 +147,7 @@ func (s *scheduler) thinBlockProduct(p *product, w *blockRows, out sink, rows in
 	}
 	piece := width * layers(t)
 	sharing := powerOfTwo(rows, 1, min(thin, mostHeld/piece))
-	if sharing > 1 || t == base.Q5_K || s.Software {
+	if sharing > 1 || t == base.Q5_K || s.Software || s.Code == driver.SPIRV {
 		lines /= 2
 	}
 	for lines > 2 && p.batch.Mul(p.n).Max() < 3*lines*s.units() {
@@ -157,13 +157,13 @@ func (s *scheduler) thinBlockProduct(p *product, w *blockRows, out sink, rows in
 	l.shared = 4 * (lines*sharing + 1) * (l.Block + 1)
 	l.set(table{
 		"WIDTH": width, "LINES": lines, "SHARING": sharing, "SUBNORMAL": p.a.Type == base.F16 && s.Code != driver.SPIRV,
-		"A": l.source(p.a, p.aFrame(), true), "SINK": l.sink(out, dense(p.batch, p.m, p.n), false),
+		"A": l.source(p.a, p.aFrame(), true), "SINK": l.ownedSink(out, dense(p.batch, p.m, p.n), lines, sharing),
 	}).run(p.batch.Mul(p.m.Over(sharing)).Mul(p.n.Over(lines)), w.bind(l, word), p.m, p.n, p.k)
 }
 
 // blockTileSizes lists those that suit the device, for so many rows. Decoding costs the same for any height, so tall ones pay.
 func (s *scheduler) blockTileSizes(p *product, rows int) (sizes []tileSize) {
-	// Only the groups of sm_90 hold the sums of the tallest.
+	// Only the groups of sm_90 hold the sums of the largest.
 	const hopper = 90
 	// A turn waits for its weights, decodes so many in a nanosecond, and then multiplies. These are estimates.
 	const wait, decoded, edge = 300, 37, 2000
@@ -176,7 +176,9 @@ func (s *scheduler) blockTileSizes(p *product, rows int) (sizes []tileSize) {
 		heights, width, depth, deep = []int{32}, 32, 32, false
 	case !s.TensorCores(p.a.Type):
 		heights, width, depth, deep = []int{64}, 64, 32, false
-	case s.FewWarps || s.Arch < hopper:
+	case s.FewWarps: // which have no more sums, and decode less for each in a narrow tile
+		width, deep = 64, false
+	case s.Arch < hopper:
 		heights, deep = []int{128}, false
 	}
 	if deep {
@@ -223,7 +225,10 @@ func (s *scheduler) blockTiles(p *product, out sink, t tileSize) {
 	shuffled := w != nil && s.Code != driver.SPIRV && a.Type != base.F32 && base.AlignmentOf(w.array.Type) >= word
 	if shuffled {
 		four, two := tensor.Fixed(4), tensor.Fixed(2)
-		a, widest = s.copyOf(a.Reshape(a.Count().Div(tensor.Fixed(32)), four, four, two).Permute(0, 2, 1, 3)), 2*word
+		a = s.copyOf(a.Reshape(a.Count().Div(tensor.Fixed(32)), four, four, two).Permute(0, 2, 1, 3))
+	}
+	if shuffled || s.FewWarps && s.Features[driver.FeatureI64] {
+		widest = 2 * word
 	}
 	l, ragged, weights := s.newLaunch("blocks_large", 0), !p.k.IsMultiple(t.depth), any(unused)
 	if l.set(table{"TYPE": p.b.Type, "W": false, "START": false}); w != nil {

@@ -40,6 +40,8 @@ type Kernel struct {
 	subgroup int
 	// shared bounds the bytes of its own shared arrays, where it may run abreast of others.
 	shared int
+	// owners, unless it is empty, is equal for kernels in which the same thread stores each element. See tandem.go.
+	owners string
 	// host is set for a kernel of the kind that kernels/host.lua describes.
 	host bool
 }

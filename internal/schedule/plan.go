@@ -99,6 +99,8 @@ type Arg struct {
 	divisor int
 	// These two are those of a kernel.Memory, on a host.
 	streamed, guarded bool
+	// owned is set where only the thread that stores an element reads that of the same number.
+	owned bool
 	// leastBytes is the size of a written array in any run.
 	leastBytes int
 }

@@ -195,15 +195,15 @@ func (s *scheduler) smallProduct(p *product, out sink, rows int) {
 	}
 	count := p.batch.Mul(few.Over(sharing)).Mul(many)
 	jobs, strided := p.batch.Max()*over(most[0], sharing)*most[1], s.pace(factors[1], frames[1]) == 1
-	if !strided && jobs >= 2*s.units() && p.k.Max() >= longLine {
-		jobs = max(jobs, s.fill()) // so that siblings of several widths get the same teams, and share a launch
-	}
 	t := s.teamsFor(jobs, p.k.Max(), most[1], strided)
+	if !strided && jobs >= 2*s.units() && p.k.Max() >= longLine {
+		t = s.streaming(p.k.Max(), factors[1].Type, sharing)
+	}
 	l, wide := t.launch(s, "matmul_small", lines{outer: count, length: p.k, inner: tensor.One}, tensor.One)
 	l.shared *= sharing
 	l.set(table{
-		"ACC": tensor.Computed(p.result), "SHARING": sharing, "WHOLE": p.k.IsMultiple(t.team * t.per),
-		"THIN_FACTOR": l.source(factors[0], frames[0], wide), "WIDE_FACTOR": l.source(factors[1], frames[1], wide), "SINK": l.sink(out, result, false),
+		"ACC": tensor.Computed(p.result), "SHARING": sharing, "WHOLE": p.k.IsMultiple(t.team * t.per), "FOLLOWS": false,
+		"THIN_FACTOR": l.source(factors[0], frames[0], wide), "WIDE_FACTOR": l.source(factors[1], frames[1], wide), "SINK": l.ownedSink(out, result, t, sharing),
 	}).run(t.groups(count), count, few, many, p.k)
 }
 

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
@@ -61,6 +62,17 @@ func (d *Device) groupFor(count, length int) teams {
 	t.team = powerOfTwo(length, per*warp, per*d.block()) / per
 	t.block = t.team
 	return t.holding(length)
+}
+
+// streaming chooses teams that read the long rows of a large matrix, each for so many others. Their count plays
+// no part, so that siblings of several widths get the same teams, and share a launch.
+func (d *Device) streaming(length int, of base.DType, sharing int) teams {
+	// Under CUDA a few small teams in a group keep the most reads in flight. Vulkan pays more for their longer code.
+	const block, per, turns = 128, 2 * mostPer, 4
+	if d.Code == driver.SPIRV || sharing > 1 || of.Size() != 2 || length > mostTiles*warp*per {
+		return d.groupFor(d.fill(), length)
+	}
+	return teams{block: d.threads(block), team: powerOfTwo(length/(turns*per), warp, d.threads(block)), per: per}
 }
 
 // holding sets how much a thread holds, for lines of a length.

@@ -216,6 +216,30 @@ func summary(t *testing.T, m *model.Model, shape ...any) runtime.Summary {
 	return rig.Must(g.Summary())
 }
 
+// The nodes are those that transformers exports for a mask of the keys.
+func TestAMaskIsWidenedLast(t *testing.T) {
+	d := cpu(t)
+	for start, first := range map[int64]float32{0: 0, -1: -9} {
+		m := rig.Must(load(t, d, file(21, input("x", f32, "n"), constant("start", i64, start), constant("zero", i64, int64(0)), constant("one", i64, int64(1)),
+			constant("last", i64, []int64{1}, 1), constant("seen", f32, float32(0)), constant("hidden", f32, float32(-9)),
+			node("n = Size x"), node("stop = Add n start"), node("places = Range start stop one"), node("column = Unsqueeze places last"),
+			node("queries = GreaterOrEqual column zero"), node("keys = Cast x", "to", boolean), node("both = And queries keys"),
+			node("bias = Where both seen hidden"), node("sums = ReduceSum bias last"), node("y = Add bias sums"), floatOutput("y")), 0))
+		const n = 100
+		x := slices.Repeat([]float32{1}, n)
+		x[1] = 0
+		y := rig.Must(runtime.Read[float32](t.Context(), rig.Must(m.Run(t.Context(), nil, buffers{"x": upload(t, d, x, n)}))["y"]))
+		if want := []float32{first + min(-9, n*first), -9, -18, -9}; len(y) != n*n || !slices.Equal([]float32{y[0], y[n], y[n+1], y[n*n-1]}, want) {
+			t.Errorf("from %d: got %v, %v and %v, want %v", start, y[0], y[n:n+2], y[len(y)-1], want)
+		}
+		for _, n := range []int{n, 5000} { // the host knows the places of the first
+			if size := summary(t, m, n).FeatureSize; size < int64(n*n) != (start == 0) {
+				t.Errorf("from %d: got %d bytes of feature memory for %d keys, want a matrix only if the queries differ", start, size, n)
+			}
+		}
+	}
+}
+
 func TestSlicesAndPartsOfADimension(t *testing.T) {
 	d := cpu(t)
 	number := func(name string, n int64) string { return constant(name, i64, n, 1) }

@@ -91,6 +91,20 @@ func (b *builder) narrow(t base.DType, x *Value) *Value {
 	}
 }
 
+func init() { expansions[kernel.PackHalves] = (*lowering).packHalves }
+
+func (l *lowering) packHalves(call *Inst, _ *kernel.Intrinsic) []*Value {
+	t := base.DType(call.Imm[0])
+	if !l.PackPairs || t == base.F16 && !l.PackF16 || t == base.BF16 && !l.PackBF16 {
+		return []*Value{l.or(l.narrow(t, call.Args[0]), l.shl(l.narrow(t, call.Args[1]), 16))}
+	}
+	pair := l.result(kernel.U32, call)
+	if !l.Strict {
+		pair = l.hide(pair) // as narrow does
+	}
+	return []*Value{pair}
+}
+
 // pack rounds an F32 to the bits of a float whose exponent and fraction are that
 // wide. A size that is too large gives the bits overflow.
 func (b *builder) pack(x *Value, exponent, fraction, overflow, nan uint32) *Value {

@@ -25,6 +25,8 @@ type Options struct {
 	Software bool
 	// PackF16 and PackBF16 say that the ops of those names exist.
 	PackF16, PackBF16 bool
+	// PackPairs says that so does PackHalves, for the types that have one of those.
+	PackPairs bool
 	// GoodExp2 says that Exp2 is within 2 ulp, but for results that are subnormal.
 	GoodExp2 bool
 	// AtomicAdds has the floats that an Atomic may add. One of 16 bits takes and gives

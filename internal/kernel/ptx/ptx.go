@@ -90,7 +90,7 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 		return nil, base.Errorf(base.Unsupported, "got subgroups of %d, but CUDA's have %d threads", k.Subgroup, warpSize)
 	}
 	p, err := lower.Kernel(k, lower.Options{
-		Addresses: true, Strict: true, PackF16: true, PackBF16: d.arch >= 80, Dot4: d.arch >= 70,
+		Addresses: true, Strict: true, PackF16: true, PackBF16: d.arch >= 80, PackPairs: d.arch >= 80, Dot4: d.arch >= 70,
 		AtomicAdds: map[base.DType]bool{base.F32: true, base.F64: d.arch >= 70, base.F16: d.arch >= 80, base.BF16: d.arch >= 90},
 		Lanes:      lower.Warps, WarpReduce: d.arch >= 80, Votes: true, Rejoins: true, Has: t.Has,
 	})

@@ -118,8 +118,7 @@ func (e *emitter) special(in *lower.Inst, t uint32, args []uint32) uint32 {
 	case lower.MulHigh:
 		return e.value(opCompositeExtract, t, e.value(opUMulExtended, e.unique(opTypeStruct, word, word), args...), 1)
 	case lower.PackF16:
-		pair := e.value(opCompositeConstruct, e.vector(base.F32, 2), args[0], e.constant(kernel.F32, 0))
-		return e.value(opBitcast, t, e.value(opFConvert, e.unique(opTypeVector, e.component(base.F16), 2), pair))
+		return e.packHalves(t, []uint32{args[0], e.constant(kernel.F32, 0)})
 	case lower.UnpackF16:
 		return e.value(opCompositeExtract, t, e.value(opExtInst, e.vector(base.F32, 2), e.glsl, glslUnpackHalf2x16, args[0]), 0)
 	case lower.Arg:

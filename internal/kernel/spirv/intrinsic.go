@@ -18,12 +18,19 @@ var printers = map[*kernel.Primitive]func(*emitter, *lower.Inst){
 		e.require(capDotProductPackedBytes)
 		return e.value(opIAdd, t, e.value(opSDot, t, x[0], x[1], packedBytes), x[2])
 	}),
+	kernel.PackHalves: onWords((*emitter).packHalves),
 	kernel.Fence: func(e *emitter, _ *lower.Inst) {
 		e.code.add(opMemoryBarrier, e.word(scopeDevice), e.word(semanticsAcquireRelease|semanticsBuffers|semanticsWorkgroup))
 	},
 }
 
-// onWords prints a primitive whose operands and one result are 32-bit integers.
+// packHalves rounds two F32 to a word of F16.
+func (e *emitter) packHalves(t uint32, x []uint32) uint32 {
+	pair := e.value(opCompositeConstruct, e.vector(base.F32, 2), x[0], x[1])
+	return e.value(opBitcast, t, e.value(opFConvert, e.unique(opTypeVector, e.component(base.F16), 2), pair))
+}
+
+// onWords prints a primitive whose one result is a 32-bit integer.
 func onWords(write func(e *emitter, t uint32, args []uint32) uint32) func(*emitter, *lower.Inst) {
 	return func(e *emitter, in *lower.Inst) {
 		e.values[in.Dst[0].ID] = write(e, e.scalar(base.U32), e.idsOf(in.Args))

@@ -80,7 +80,7 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 		return nil, base.Errorf(base.Unsupported, "kernel %s: the device takes SPIR-V %d.%d, want at least 1.3 (Vulkan 1.1) for a Lua kernel",
 			base.Quote(k.Name), t.Version>>16, t.Version>>8&0xff)
 	}
-	options := lower.Options{LaneCount: t.SubgroupSize, Fuses: t.NVIDIA, Software: t.Software, GoodExp2: t.NVIDIA}
+	options := lower.Options{LaneCount: t.SubgroupSize, Fuses: t.NVIDIA, Software: t.Software, GoodExp2: t.NVIDIA, PackPairs: true}
 	options.PackF16 = t.NVIDIA && slices.Contains(t.Capabilities, capFloat16) && slices.Contains(t.Capabilities, capRoundingModeRTE)
 	options.AtomicAdds = map[base.DType]bool{base.F32: t.Features["atomic_f32"], base.F64: t.Features["atomic_f64"]}
 	options.OnlyInWords = map[base.DType]bool{}

@@ -120,7 +120,7 @@ func (x *expander) pack(elem base.DType, values ...expr) expr {
 	switch {
 	case len(values) == 1:
 		return values[0].As(kernel.U32)
-	case len(values) == 2 && elem.IsFloat() && x.Arch >= ampere:
+	case len(values) == 2 && elem.IsFloat() && x.Chunks:
 		return x.call(kernel.Intrinsic{Op: kernel.PackHalves, Args: values, Imm: []int{int(elem)}}, kernel.U32, 1)[0]
 	}
 	word, bits := kernel.ConstInt(kernel.U32, 0), 8*elem.Size()

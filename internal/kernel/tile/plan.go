@@ -155,12 +155,15 @@ func (p *plan) arrange() {
 }
 
 // runOf returns how many adjacent elements of t a thread had best hold: a chunk of the narrowest type
-// that goes to or from a buffer in that shape, while all the threads have one.
+// that goes to or from a buffer in that shape, or to the driver's matrices, while all the threads have one.
 func (p *plan) runOf(t *kernel.Tile) int {
 	run := 1
 	for _, op := range p.ops {
 		if op.Window != nil && p.hasChunks(op.Window.Memory.Elem) && shapeOf(subject(op)) == shapeOf(t) {
 			run = max(run, perChunk(op.Window.Memory.Elem))
+		}
+		if p.paths[op] == Fragments && slices.ContainsFunc(op.Srcs[:2], func(f *kernel.Tile) bool { return !p.staged[f] && shapeOf(f) == shapeOf(t) }) {
+			run = max(run, perChunk(op.Srcs[0].Elem))
 		}
 	}
 	return max(min(run, t.Columns, shapeOf(t).size()>>p.threadBits), 1)

@@ -34,7 +34,7 @@ type Target struct {
 	Matrices []kernel.MatrixShape
 	// MatrixShared is the shared memory that its driver takes from a kernel with matrices of a whole group.
 	MatrixShared int
-	// Chunks says that the device has LoadChunk and StoreChunk.
+	// Chunks says that the device has LoadChunk, StoreChunk and PackHalves.
 	Chunks bool
 	// Software says that it runs on the host's processor, and takes long to compile large kernels.
 	Software bool
@@ -47,7 +47,7 @@ type Target struct {
 	Threads, Shared int
 }
 
-// ampere is the first architecture with CopyAhead, PackHalves and products of bf16.
+// ampere is the first architecture with CopyAhead and products of bf16.
 const ampere = 80
 
 func (t Target) copiesAhead() bool              { return t.Arch >= ampere }
