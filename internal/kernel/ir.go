@@ -79,6 +79,8 @@ type Kernel struct {
 	Checked bool
 	// FastMath lets a GPU use its rough functions of an F32.
 	FastMath bool
+	// Solitary says that threads deal with each other only through shared memory, so no barrier need order buffers.
+	Solitary bool
 	// These are set for a GPU, on a specialized kernel. Gated gives it a gate; see
 	// ArgKey. WatchesLoops makes it report a loop that the driver cuts short.
 	Gated, WatchesLoops bool

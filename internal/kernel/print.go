@@ -44,6 +44,9 @@ func (k *Kernel) String() string {
 	if k.FastMath {
 		p.line(1, "fast_math")
 	}
+	if k.Solitary {
+		p.line(1, "solitary")
+	}
 	if k.Checked {
 		p.line(1, "checked")
 	}

@@ -153,7 +153,7 @@ func (s *scheduler) join(c chunks, out sink) {
 }
 
 func (s *scheduler) attention(v *tensor.Value, out sink) {
-	const leastChunk = 256
+	const leastKeys = 1024
 	if len(out.stores) > 1 {
 		s.byWayOf(v.Type, out, func(y *tensor.Value) { s.attention(v, into(y)) })
 		return
@@ -164,14 +164,14 @@ func (s *scheduler) attention(v *tensor.Value, out sink) {
 	height, step, threads := s.attentionTiles(&a, v.Type, max(size, width))
 
 	groups, chunk := a.count.Mul(a.rows.Over(height)), 0
-	few, wanted := s.units()/2, 2*s.units()
+	few, wanted, leastChunk := s.units()/2, 2*s.units(), 256
 	if height == fewQueries && !s.isHost() {
-		few = s.units()
+		few, leastChunk = s.units(), 128
 	}
 	if threads == warp {
 		wanted *= 2
 	}
-	if most := a.keys.Max(); groups.Max() <= few && most >= 4*leastChunk && v.Function != tensor.AsSoftmax {
+	if most := a.keys.Max(); groups.Max() <= few && most >= leastKeys && v.Function != tensor.AsSoftmax {
 		chunk = max(base.AlignUp(over(most, wanted/max(groups.Max(), 1)), step), leastChunk)
 	}
 	c := s.inChunks(&a, chunk, out)

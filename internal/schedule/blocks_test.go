@@ -64,6 +64,19 @@ func TestProductsAbreastFitSharedMemory(t *testing.T) {
 	}
 }
 
+func TestAGatedPairKeepsVulkansCache(t *testing.T) {
+	m := &model{}
+	x := m.input(f16, 1, 4096)
+	linear := func() value { return m.op("matmul", x, m.input(base.Q4_K, 14336, 4096), byRows) }
+	plan, kernels := m.plan(t, largeGPU(false), m.op("mul", m.op("silu", linear()), linear()))
+	k := plan.Steps[0].Kernel
+	ir, _ := k.Compile()
+	out, err := spirv.Emit(opt.Specialize(ir, [3]int{k.Block, 1, 1}, false), spirv.Target{Version: 0x10600, SubgroupSize: 32, PushBytes: 256})
+	if kernels != "abreast" || err != nil || strings.Contains(spirv.Disassemble(out.Code), "Coherent") {
+		t.Errorf("got %s, want one kernel with no coherent buffer: %v", kernels, err)
+	}
+}
+
 func TestBlockProductsSuitTheCards(t *testing.T) {
 	assembler := testenv.Tool(t, "ptxas", "install conda-forge's cuda-nvcc-tools")
 	for _, c := range []struct {

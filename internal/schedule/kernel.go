@@ -63,7 +63,7 @@ func (k *Kernel) Compile() (*kernel.Kernel, error) {
 			site.Memory, site.File = "the axis", "" // as the fault for a bad index reads best
 		}
 	}
-	if ir.FastMath, ir.Subgroup = k.fastMath, k.subgroup; k.host {
+	if ir.FastMath, ir.Subgroup, ir.Solitary = k.fastMath, k.subgroup, !k.host; k.host {
 		k.finishForHost(ir)
 	}
 	return ir, nil

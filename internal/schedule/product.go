@@ -89,9 +89,9 @@ func (s *scheduler) choose(whole *product, rows int, followed bool) choice {
 	return own
 }
 
-// suitsTeams reports whether p is small, or thin. But a large matrix in memory is read sooner as tiles, above all for several rows or across its own.
+// suitsTeams reports whether p is small, or thin. But a large matrix in memory is read sooner as tiles, for several rows or across its own.
 func (s *scheduler) suitsTeams(p *product) bool {
-	const leastTile, leastWidth, hugeMatrix = 16, 64, 1 << 26
+	const leastTile, leastWidth = 16, 64
 	rows, n, large := p.m.Max(), p.n.Max(), 1<<18
 	switch {
 	case p.block > 0:
@@ -107,7 +107,7 @@ func (s *scheduler) suitsTeams(p *product) bool {
 		return true
 	}
 	w, inMemory := s.lying(p.b, p.batch, p.k, p.n)
-	return !inMemory || rows == 1 && (w.isAskew() || w.turned && (!s.TensorCores(p.a.Type) || p.n.Mul(p.k).Max() < hugeMatrix))
+	return !inMemory || rows == 1 && (w.isAskew() || w.turned)
 }
 
 // lying returns where the matrices of a factor will lie, unless it is a formula.

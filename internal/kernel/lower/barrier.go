@@ -97,7 +97,7 @@ func (h *holds) step(s kernel.Stmt, set kernel.VarSet) {
 
 // kernelBarrier lowers one of the kernel's own barriers.
 func (l *lowering) kernelBarrier(s *kernel.Barrier) {
-	if s.OnlyShared {
+	if s.OnlyShared || l.source.Solitary {
 		l.barrier()
 		return
 	}
