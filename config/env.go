@@ -113,12 +113,12 @@ func parseNumber(text string) (any, error) {
 
 func parseDevices(text string) (any, error) {
 	const want = `a TOML array such as [{memory_limit = "1GiB"}, {}]`
-	settings, _, err := parseTOML(keyDevices + " = " + text)
+	doc, err := parseTOML(keyDevices + " = " + text)
 	if err != nil {
 		return nil, mismatch(text, "%s: %v", want, err)
 	}
-	if len(settings) != 1 {
+	if len(doc.settings) != 1 {
 		return nil, mismatch(text, "%s, and nothing after it", want)
 	}
-	return settings[keyDevices], nil
+	return doc.settings[keyDevices], nil
 }

@@ -3,13 +3,11 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"strings"
-	"unicode/utf8"
+	"sort"
 
-	"github.com/pelletier/go-toml/v2"
+	"github.com/BurntSushi/toml"
 
 	"github.com/gorun-gpu/gorun/internal/base"
 )
@@ -45,18 +43,22 @@ func load(path string, open func(string) (fs.File, error)) (Config, error) {
 
 // fromTOML also returns the line that its error concerns.
 func fromTOML(text string) (Config, int, error) {
-	settings, line, err := parseTOML(text)
+	doc, err := parseTOML(text)
 	if err != nil {
+		line := 1
+		if at := new(lineError); errors.As(err, &at) {
+			line = at.line
+		}
 		return Config{}, line, err
 	}
-	if given, ok := settings["version"]; ok && given != int64(fileVersion) {
-		return Config{}, lineOf(text, []any{"version"}),
+	if given, ok := doc.settings["version"]; ok && given != int64(fileVersion) {
+		return Config{}, doc.lineOf([]any{"version"}),
 			base.Prefix(mismatch(given, "%d; a file of a later version needs a later gorun", fileVersion), "version")
 	}
-	delete(settings, "version")
-	cfg, err := Default().Apply(settings)
+	delete(doc.settings, "version")
+	cfg, err := Default().Apply(doc.settings)
 	if err != nil {
-		return Config{}, lineOf(text, pathOf(err)), err
+		return Config{}, doc.lineOf(pathOf(err)), err
 	}
 	return cfg, 0, nil
 }
@@ -75,29 +77,62 @@ func readText(path string, open func(string) (fs.File, error)) (text, found stri
 	return string(data), found, cmp.Or(errors.Unwrap(err), err)
 }
 
-// parseTOML returns the line of a fault apart from its message.
-func parseTOML(text string) (settings map[string]any, line int, err error) {
-	if err = toml.Unmarshal([]byte(text), &settings); err == nil {
-		return settings, 0, nil
-	}
-	line, message := 1, strings.TrimPrefix(err.Error(), "toml: ")
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		var column int
-		line, column = syntax.Position()
-		// The parser takes the first byte of a character for the whole of it.
-		if r, size := utf8.DecodeRuneInString(textFrom(text, line, column)); size > 1 {
-			message = fmt.Sprintf("unexpected character %#U", r)
-		}
-	}
-	return nil, line, errors.New(message)
+// lineError is a fault in TOML text. Its message leaves the line out.
+type lineError struct {
+	line    int
+	message string
 }
 
-// textFrom returns the rest of a line from a byte of it, both counted from 1. It is empty past the text's end.
-func textFrom(text string, line, column int) string {
-	for row := range strings.Lines(text) {
-		if line--; line == 0 && 1 <= column && column <= len(row) {
-			return row[column-1:]
+func (e *lineError) Error() string { return e.message }
+
+// document is parsed TOML text.
+type document struct {
+	text     string
+	cuts     []cut
+	settings map[string]any
+}
+
+func parseTOML(text string) (*document, error) {
+	cuts, err := scan(text)
+	if err != nil {
+		return nil, err
+	}
+	doc := &document{text: text, cuts: cuts}
+	_, err = toml.Decode(text, &doc.settings)
+	if syntax := (toml.ParseError{}); errors.As(err, &syntax) {
+		return nil, &lineError{max(1, syntax.Position.Line), syntax.Message}
+	}
+	return doc, err
+}
+
+// lineOf returns the line that gives the value at path. The parser tells no
+// positions of entries in lists, so this looks for the shortest run of lines
+// that holds the value.
+func (d *document) lineOf(path []any) int {
+	first := sort.Search(len(d.cuts)-1, func(i int) bool {
+		var head map[string]any
+		_, err := toml.Decode(d.text[:d.cuts[i].offset]+d.cuts[i].closers, &head)
+		return err == nil && holds(head, path)
+	})
+	return d.cuts[first].line
+}
+
+func holds(v any, path []any) bool {
+	for _, step := range path {
+		var found bool
+		switch step := step.(type) {
+		case string:
+			table, _ := asTable(v)
+			v, found = table[step]
+		case int:
+			list, _ := asList(v)
+			if found = step < len(list); found {
+				v = list[step]
+			}
+		}
+		if !found {
+			return false
 		}
 	}
-	return ""
+	return true
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/BurntSushi/toml"
 )
 
 func loadText(t *testing.T, text string) (Config, error) {
@@ -86,11 +88,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestErrorsNameTheFileAndLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n\nbackend = cuda\n":                                    `:3: unexpected character`,
-		"\nbackend = “cpu”":                                       ":2: unexpected character U+201C",
-		"backend = '''cpu\n":                                      ":1: multiline literal string not terminated",
-		"backend =\u00a0'cpu'":                                    ":1: unexpected character U+00A0",
-		"sanitize = true\nsanitize = false\n":                     `:2: key sanitize is already defined`,
+		"\n\nbackend = cuda\n":                                    `:3: expected value`,
+		"\nbackend = “cpu”":                                       ":2: expected value but found '“'",
+		"backend = '''cpu\n":                                      ":1: unexpected EOF",
+		"backend =\u00a0'cpu'":                                    `:1: expected value but found '\u00a0'`,
+		"sanitize = true\nsanitize = false\n":                     `:2: Key 'sanitize' has already been defined`,
 		"# mode\n\nbakend = 'cpu'\nsanitize = true\n":             `:3: unknown key "bakend"; did you mean "backend"?`,
 		"sanitize = true\r\ncpu_devices = 1.5":                    `:2: cpu_devices: got 1.5`,
 		"backend = '''\ncpu\n'''\ncpu_devices = 2020-01-01\n\n":   `:4: cpu_devices: got a date or time`,
@@ -114,12 +116,15 @@ func TestErrorsNameTheFileAndLine(t *testing.T) {
 func TestLimits(t *testing.T) {
 	const many = 50_000
 	for text, want := range map[string]string{
-		strings.Repeat("#", maxFileSize+1):        "larger than the limit of 256 KiB",
-		"\na = " + strings.Repeat("[", many):      ":2: arrays and inline tables are nested more than the maximum of 10000",
-		"a = " + strings.Repeat("{a=", many):      "maximum of 10000",
-		strings.Repeat("a.", many) + "a = 1":      `:1: unknown key "a"`,
-		"[" + strings.Repeat(`"a".`, many) + "a]": `:1: unknown key "a"`,
-		"[" + strings.Repeat("a", many) + "]":     `aaa"...; did you mean`,
+		strings.Repeat("#", maxFileSize+1):                "larger than the limit of 256 KiB",
+		"\na = " + strings.Repeat("[", many):              ":2: got brackets or dotted keys nested past the limit of 8",
+		"a = " + strings.Repeat("{a=", many):              "past the limit of 8",
+		strings.Repeat("a.", many) + "a = 1":              "past the limit of 8",
+		"[" + strings.Repeat(`"a".`, many) + "a]":         "past the limit of 8",
+		`a = ["""x"""", ` + strings.Repeat("[", many):     "past the limit of 8",
+		`a = ['\', "\"", ` + strings.Repeat("[", many):    "past the limit of 8",
+		"'" + strings.Repeat("a", many) + "' = {a = 1}\n": "want at most 128",
+		"[" + strings.Repeat("a", many) + "]":             "of 50000 bytes, want at most 128",
 	} {
 		_, err := loadText(t, text)
 		wantRefusal(t, err, want)
@@ -153,6 +158,16 @@ func FuzzTOML(f *testing.F) {
 		}
 		if err := cfg.Validate(); err != nil {
 			t.Fatalf("a loaded configuration is invalid: %v", err)
+		}
+		if err != nil {
+			return
+		}
+		// The scanner must see strings and brackets just as the parser does.
+		cuts, _ := scan(text)
+		for _, c := range cuts {
+			if _, err := toml.Decode(text[:c.offset]+c.closers, new(table)); err != nil {
+				t.Fatalf("cut after line %d: %v", c.line, err)
+			}
 		}
 	})
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/gorun-gpu/gorun/internal/base"
 )
 
@@ -144,7 +142,7 @@ func describe(v any) string {
 		return "a list"
 	case map[string]any:
 		return "a table"
-	case time.Time, toml.LocalDate, toml.LocalTime, toml.LocalDateTime:
+	case time.Time:
 		return "a date or time"
 	default:
 		return fmt.Sprintf("a value of type %T", v)

@@ -145,9 +145,9 @@ func TestLimitsOfSettings(t *testing.T) {
 		s.eval("", "--config", file).fails(2, file, "larger than the limit of 256 KiB")
 	}
 	for text, limit := range map[string]string{
-		"a = " + times("[", 2e5):              "maximum of 10000 levels",
-		times("a.", 1e5) + "a = 1":            "unknown key",
-		times("a", 2e5) + " = 1":              "unknown key",
+		"a = " + times("[", 2e5):              "limit of 8 levels",
+		times("a.", 1e5) + "a = 1":            "limit of 8 levels",
+		times("a", 2e5) + " = 1":              "at most 128",
 		numbered("%x=1\n", 10000):             "unknown key",
 		times("[[virtual_devices]]\n", 10000): "at most 1024",
 	} {
