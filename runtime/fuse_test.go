@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,6 +38,10 @@ func fusionCases(d *runtime.Device) []fusionCase {
 	type G = *runtime.Graph
 	type T = *runtime.Tensor
 	row, swap := floats(d, []int{2}, 10, -20), floats(d, []int{2, 2}, 0, 1, 1, 0)
+	inTandem := 1
+	if info := d.Info(); info.Backend == "cpu" && !strings.Contains(info.Driver, "interpreted") {
+		inTandem = 2 // the host's own kernels run one by one
+	}
 	return []fusionCase{
 		{"a tree that broadcasts", func(g G, x T) T {
 			return node(g, "add", node(g, "mul", x, 2), node(g, "relu", node(g, "neg", row)))
@@ -82,7 +87,7 @@ func fusionCases(d *runtime.Device) []fusionCase {
 		}, 2, 1, []float32{10, 0, 10, 0}},
 		{"two products", func(g G, x T) T {
 			return node(g, "mul", node(g, "matmul", x, swap), node(g, "matmul", swap, x))
-		}, 2, 1, []float32{6, 4, 4, 6}},
+		}, inTandem, 1, []float32{6, 4, 4, 6}},
 		{"a product that broadcasts", func(g G, x T) T { return node(g, "add", node(g, "matmul", row, swap), x) }, 2, 1, []float32{-19, 12, -17, 14}},
 		{"a factor used again", func(g G, x T) T {
 			h := node(g, "add", x, 1)
