@@ -17,23 +17,26 @@ func TestSweeps(t *testing.T) {
 			bench("fill", function(choice)
 				print("set up", choice.n)
 				if choice.n == 3 then pending("too odd") end
+				if choice.n == 5 then return nil end
 				local x = dev:buffer(choice.type, choice.n)
 				return function() x:fill(1) end
-			end, {over = {n = {2 ^ 20, 3}, type = {"f32"}}, bytes = function(choice) return 4 * choice.n end})
+			end, {over = {n = {2 ^ 20, 3, 5}, type = {"f32"}}, bytes = function(choice) return 4 * choice.n end})
 		end)
 		bench("plain", function(choice) assert.is_boolean(choice.fast) end, {over = {fast = {false, true}}, flops = 1})`})
-	names := []string{"memory fill/n=1048576/type=f32: pass", "memory fill/n=3/type=f32: skip", "plain/fast=false: pass", "plain/fast=true: pass"}
+	names := []string{
+		"memory fill/n=1048576/type=f32: pass", "memory fill/n=3/type=f32: skip", "memory fill/n=5/type=f32: skip", "plain/fast=false: pass", "plain/fast=true: pass",
+	}
 	p.expect(p.report(0, "test", "a_bench.lua").verdicts(), names...)
 
 	out := p.gorun(0, "bench", "--json", "r.json", "--save", "base.json")
 	r := p.readReport("r.json")
 	p.expect(r.verdicts(), names...)
 	e := r.Tests[0]
-	p.expect([]string{e.Sweep, e.Output, fmt.Sprintf("%#v %#v", e.Params["n"], r.Tests[3].Params["fast"])}, "memory fill", "set up\t1048576\n", "1.048576e+06 true")
-	if m := e.Benchmark; math.Abs(m.Bytes*m.Median-4<<20) > 1 || m.Peak <= 0 || math.Abs(m.OfPeak*m.Peak/m.Bytes-1) > 1e-9 || r.Tests[2].Benchmark.Peak != 0 {
+	p.expect([]string{e.Sweep, e.Output, fmt.Sprintf("%#v %#v", e.Params["n"], r.Tests[4].Params["fast"])}, "memory fill", "set up\t1048576\n", "1.048576e+06 true")
+	if m := e.Benchmark; math.Abs(m.Bytes*m.Median-4<<20) > 1 || m.Peak <= 0 || math.Abs(m.OfPeak*m.Peak/m.Bytes-1) > 1e-9 || r.Tests[3].Benchmark.Peak != 0 {
 		t.Errorf("got %+v", m)
 	}
-	if m := r.Tests[2].Benchmark; m.PeakFlops < 1e6 || math.Abs(m.OfPeakFlops*m.PeakFlops*m.Median-1) > 1e-9 || e.Benchmark.PeakFlops != 0 {
+	if m := r.Tests[3].Benchmark; m.PeakFlops < 1e6 || math.Abs(m.OfPeakFlops*m.PeakFlops*m.Median-1) > 1e-9 || e.Benchmark.PeakFlops != 0 {
 		t.Errorf("got %+v", m)
 	}
 	const table = `a_bench.lua:\d+: memory fill\n +n +type +median +spread +GB/s +of peak\n +1048576 +f32 +[\d.]+ .?s +[\d.]+% +[\d.]+ +\d+%\n +3 +f32 +skip *\n`

@@ -75,9 +75,15 @@ func (r *runner) runBench(n *node) error {
 		t.args = []lua.LValue{n.bench.choice.Table(r.L)}
 	}
 	results, err := call(r.L, t.fn, t.args...)
-	if t.args != nil && len(results) > 0 && results[0].Type() == lua.LTFunction {
-		t.fn, t.args = results[0], nil // so far the choice was only set up
-		_, err = call(r.L, t.fn)
+	if t.args != nil && len(results) > 0 {
+		switch results[0].Type() {
+		case lua.LTNil:
+			n.skip = "its function returned nil"
+			return nil
+		case lua.LTFunction:
+			t.fn, t.args = results[0], nil // so far the choice was only set up
+			_, err = call(r.L, t.fn)
+		}
 	}
 	if err != nil || r.job.Gate == nil {
 		return err

@@ -309,7 +309,7 @@ func (r *runner) body(n *node) (v verdict) {
 	}
 	v = v.then(r.settle())
 	switch reason := n.expectedFailure(); {
-	case v.passed() && n.skip != "": // a pcall caught it
+	case v.passed() && n.skip != "": // a pcall caught it, or a sweep left the choice out
 		return verdict{report.Skip, n.skip}
 	case reason == "" || n.exited:
 	case v.passed():
