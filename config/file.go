@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"sort"
+	"strings"
 
 	"github.com/BurntSushi/toml"
 
@@ -100,7 +101,8 @@ func parseTOML(text string) (*document, error) {
 	doc := &document{text: text, cuts: cuts}
 	_, err = toml.Decode(text, &doc.settings)
 	if syntax := (toml.ParseError{}); errors.As(err, &syntax) {
-		return nil, &lineError{max(1, syntax.Position.Line), syntax.Message}
+		// Its own count has already passed a line's end that is at fault.
+		return nil, &lineError{1 + strings.Count(text[:min(max(syntax.Position.Start, 0), len(text))], "\n"), syntax.Message}
 	}
 	return doc, err
 }

@@ -91,6 +91,7 @@ func TestErrorsNameTheFileAndLine(t *testing.T) {
 		"\n\nbackend = cuda\n":                                    `:3: expected value`,
 		"\nbackend = “cpu”":                                       ":2: expected value but found '“'",
 		"backend = '''cpu\n":                                      ":1: unexpected EOF",
+		"\n[vulkan\nmode = 'auto'\n":                              ":2: expected '.' or ']'",
 		"backend =\u00a0'cpu'":                                    `:1: expected value but found '\u00a0'`,
 		"sanitize = true\nsanitize = false\n":                     `:2: Key 'sanitize' has already been defined`,
 		"# mode\n\nbakend = 'cpu'\nsanitize = true\n":             `:3: unknown key "bakend"; did you mean "backend"?`,
