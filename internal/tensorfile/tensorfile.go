@@ -178,7 +178,9 @@ func checkWritable(f Format, tensors []Tensor) error {
 			return errLongDirectory
 		}
 		_, err := t.bytes()
-		if base.IsBlock(t.Type) && f != Raw {
+		if t.Type == base.NoType {
+			_, err = t.Open() // which says what the type was
+		} else if base.IsBlock(t.Type) && f != Raw {
 			err = base.Errorf(base.Unsupported, `got the block type %s, which this kind of file lacks; save its bare bytes, or a view of them as "u8"`, t.Type)
 		}
 		if err == nil && named {

@@ -213,6 +213,8 @@ func TestAMemberOfAnotherTypeLeavesTheRest(t *testing.T) {
 			if tensor.Name != "plain" {
 				_, err := tensor.Open()
 				wantError(t, base.Prefix(err, "%s %s", tensor.Type, base.FormatShape(tensor.Shape)), base.Unsupported, "untyped "+want[tensor.Name])
+				_, reason, _ := strings.Cut(want[tensor.Name], ": ")
+				wantError(t, File{Tensors: []Tensor{tensor}}.Write(io.Discard, FormatOf(name)), base.Unsupported, reason)
 			}
 		}
 		if got, err := load(typed(tensors)); err != nil || !got.equal(arrays{"plain": counting(base.F32, 2, 3)}) {
