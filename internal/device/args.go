@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
@@ -55,6 +56,9 @@ func (p *Program) bindPushBytes(w *Work, args []any) (bool, error) {
 	}
 	switch block := args[len(buffers)].(type) {
 	case string:
+		if _, err := strconv.ParseFloat(block, 64); err == nil { // such as a script's argument
+			return true, base.Invalidf("got the text %s for the push constants' bytes; for the number, use tonumber", base.Quote(block))
+		}
 		size = len(block)
 		copy(w.Args, block)
 	case []byte:

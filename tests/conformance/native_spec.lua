@@ -430,6 +430,7 @@ describe("a native kernel", function()
         assert.are.same({2, 5, 8, 10, 11}, out:read())
       end
       refused("invalid_argument", function() dev:launch(k, 1, out, block:sub(1, 40)) end, "40", "44")
+      refused("invalid_argument", function() dev:launch(k, 1, out, ("1024"):rep(11)) end, "tonumber")
       refused("invalid_argument", function() dev:launch(k, 1, out, {1, 2, 3}, {3, 4, 5, 6}, {7, 8}, {9, 10}, 11) end, "(v)", "3", "2")
       refused("invalid_argument", function() dev:launch(k, 1, out:view(0, 4), block) end, "16", "20")
     end)
