@@ -93,8 +93,8 @@ func graphTemp(c call, g *runtime.Graph) int {
 }
 
 func graphDim(c call, g *runtime.Graph) int {
-	name, most := c.arg(2, "name").text(), c.arg(3, "options").options("max").get("max").count()
-	return c.push(c.wrap(dimClass, must(g.Dim(name, most))(c)))
+	name, o := c.arg(2, "name").text(), c.arg(3, "options").options("min", "max")
+	return c.push(c.wrap(dimClass, must(g.DimBetween(name, optional(o.get("min"), value.count, 0), o.get("max").count()))(c)))
 }
 
 func graphLaunch(c call, g *runtime.Graph) int {

@@ -93,8 +93,11 @@ func (d *Dim) inner() *graph.Dim { return (*graph.Dim)(d) }
 
 // Dim adds a size from 0 to most, which each run takes from the shapes of its
 // inputs, or by name. It makes the graph dynamic; memory is planned for most.
-func (g *Graph) Dim(name string, most int) (*Dim, error) {
-	d, err := g.inner().Dim(name, most)
+func (g *Graph) Dim(name string, most int) (*Dim, error) { return g.DimBetween(name, 0, most) }
+
+// DimBetween is Dim for a size that is never below least. Some models' shapes agree only then.
+func (g *Graph) DimBetween(name string, least, most int) (*Dim, error) {
+	d, err := g.inner().Dim(name, least, most)
 	return (*Dim)(d), err
 }
 

@@ -17,7 +17,7 @@ local FIELDS = {input_ids = "ids", attention_mask = "mask", token_type_ids = "ty
 
 -- One graph has the model and the pooling, for a batch of any size and length.
 local g, inputs = dev:graph("embed"), {}
-local shape = {g:dim("rows", {max = BATCH}), g:dim("length", {max = MAX_LENGTH})}
+local shape = {g:dim("rows", {max = BATCH}), g:dim("length", {min = 1, max = MAX_LENGTH})}
 for _, input in ipairs(model.inputs) do inputs[input.name] = g:input(input.name, input.dtype, shape) end
 local tokens = ops.cast(model(inputs)[model.outputs[1].name], "f32")
 local sum = ops.sum(ops.where(ops.expand_dims(inputs.attention_mask, 2), tokens, 0), 1)

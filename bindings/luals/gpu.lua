@@ -434,7 +434,7 @@ function Graph:temp(type, shape, options) end
 
 ---A size that is known at run time.
 ---@param name string
----@param options {max: integer}
+---@param options {min?: integer, max: integer}
 ---@return gpu.Dim
 function Graph:dim(name, options) end
 

@@ -23,16 +23,19 @@ type Dim struct {
 	given  any // by the present run
 }
 
-func (g *Graph) Dim(name string, most int) (*Dim, error) {
+func (g *Graph) Dim(name string, least, most int) (*Dim, error) {
 	dim := &Dim{graph: g, name: name}
 	err := g.do(context.Background(), building, func() error {
 		if most < 1 || most > base.MaxSize {
 			return base.Invalidf("dimension %s: got the max %d, want 1 to 2^53", base.Quote(name), most)
 		}
+		if least < 0 || least > most {
+			return base.Invalidf("dimension %s: got the min %d, want 0 to its max, %d", base.Quote(name), least, most)
+		}
 		if err := g.claimName(name, &dim.given); err != nil {
 			return err
 		}
-		dim.size = tensor.Dimension(len(g.dims), name, most)
+		dim.size = tensor.Dimension(len(g.dims), name, least, most)
 		g.dims = append(g.dims, dim)
 		g.addDim(dim)
 		return nil

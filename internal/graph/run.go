@@ -265,14 +265,14 @@ func (r *run) bindDims() error {
 // it. The check of each buffer's shape covers the others.
 func (r *run) valueOf(dim *Dim) (int, error) {
 	check := func(value int, from *storage) (int, error) {
-		if value >= 0 && value <= dim.Max() {
+		if value >= dim.size.Min() && value <= dim.Max() {
 			return value, nil
 		}
 		where := ""
 		if from != nil {
 			where = " from " + base.Quote(from.name)
 		}
-		return 0, base.Invalidf("got %d%s, want at most its max, %d, and no less than 0", value, where, dim.Max())
+		return 0, base.Invalidf("got %d%s, want at most its max, %d, and no less than %d", value, where, dim.Max(), dim.size.Min())
 	}
 	if given := dim.given; given != nil {
 		var number [8]byte
@@ -291,7 +291,7 @@ func (r *run) valueOf(dim *Dim) (int, error) {
 			return check(b.Axes()[at], st)
 		}
 	}
-	return 0, base.Invalidf("no input has it in its shape, so the run must name its value")
+	return 0, base.Invalidf("no input has an axis that is just this dimension, so the run must name its value")
 }
 
 // bindScalar gives s a value of its own type, as a buffer of that type would.

@@ -42,10 +42,10 @@ func cards() map[string]card {
 func attend(t base.DType, queries, size int, options ops.Options) func(m *model) value {
 	return func(m *model) value {
 		keys := func() value {
-			return m.add(t, tensor.ShapeOf(1, 8, 0, size).With(2, tensor.Dimension(0, "n", 4096)), Array{})
+			return m.add(t, tensor.ShapeOf(1, 8, 0, size).With(2, tensor.Dimension(0, "n", 0, 4096)), Array{})
 		}
 		if options["mask"] != nil {
-			options = ops.Options{"mask": m.add(base.Bool, tensor.Shape{tensor.Dimension(0, "n", 4096)}, Array{})}
+			options = ops.Options{"mask": m.add(base.Bool, tensor.Shape{tensor.Dimension(0, "n", 0, 4096)}, Array{})}
 		}
 		return m.op("attention", m.input(t, 1, 32, queries, size), keys(), keys(), options)
 	}

@@ -177,7 +177,7 @@ func TestKernelsOfPrograms(t *testing.T) {
 		}, "attention"},
 		{"one query against part of a cache", func(m *model) value {
 			cache := func() value {
-				return m.op("slice", m.input(f16, 1, 8, 8192, 128), 2, 0, tensor.Dimension(0, "n", 8192))
+				return m.op("slice", m.input(f16, 1, 8, 8192, 128), 2, 0, tensor.Dimension(0, "n", 0, 8192))
 			}
 			return m.op("attention", m.input(f16, 1, 32, 1, 128), cache(), cache())
 		}, "attention attention_join"},
@@ -289,7 +289,7 @@ func TestAModestProductTakesWhatFollows(t *testing.T) {
 
 func TestARunTakesTheKernelForItsRows(t *testing.T) {
 	m := &model{}
-	x := m.add(f16, tensor.Shape{tensor.Dimension(0, "rows", 1<<16), tensor.Fixed(256)}, Array{})
+	x := m.add(f16, tensor.Shape{tensor.Dimension(0, "rows", 0, 1<<16), tensor.Fixed(256)}, Array{})
 	plan, _ := m.plan(t, largeGPU(true), m.op("matmul", x, m.input(f16, 256, 768)))
 	for rows, want := range map[int]string{0: "matmul_small", 4: "matmul_small", 5: "matmul_large", 512: "matmul_large", 513: "gemm", 1 << 16: "gemm"} {
 		var got []string
@@ -330,7 +330,7 @@ func TestTheLibraryTakesFactorsWhereTheyLie(t *testing.T) {
 			return m.op("matmul", m.input(f16, side, side), m.input(f16, side, side), ops.Options{"transpose_a": true, "dtype": f32})
 		}, "transpose gemm/3072", driver.Gemm{M: side, Batch: 1, Part: side}, 0},
 		{"a depth that may be 0", func(m *model) value {
-			x := m.add(f16, tensor.Shape{tensor.Fixed(side), tensor.Dimension(0, "k", side)}, Array{})
+			x := m.add(f16, tensor.Shape{tensor.Fixed(side), tensor.Dimension(0, "k", 0, side)}, Array{})
 			return m.op("matmul", x, x, byRows)
 		}, "elementwise gemm/0", driver.Gemm{M: side, Batch: 1, TransposeB: true}, 0},
 	} {
@@ -408,7 +408,7 @@ func TestOnlyLayersOfOneFormShareTheirSteps(t *testing.T) {
 
 func TestMapsFollowADynamicProductOfFewRows(t *testing.T) {
 	m, sizes := &model{}, &tensor.Binding{}
-	x := m.add(f32, tensor.Shape{tensor.Dimension(0, "rows", 1<<14), tensor.Fixed(200)}, Array{})
+	x := m.add(f32, tensor.Shape{tensor.Dimension(0, "rows", 0, 1<<14), tensor.Fixed(200)}, Array{})
 	plan, kernels := m.plan(t, largeGPU(true), m.op("neg", m.op("matmul", x, m.input(f32, 200, 200))))
 	sizes.Set(0, 4)
 	if steps := slices.DeleteFunc(plan.Steps, func(s Step) bool { return sizes.Value(s.Slack) < 0 }); len(steps) != 1 || !strings.Contains(kernels, "gemm") {
@@ -433,7 +433,7 @@ func TestLongChainsAroundEachAnchor(t *testing.T) {
 	for _, name := range []string{"softmax", "cumsum", "sum", "sort", "matmul"} {
 		for _, ends := range [][2]int{{200, 0}, {0, 200}, {31, 1}, {1, 31}, {1, 126}} {
 			m, rows := &model{}, tensor.Fixed(4)
-			shape := tensor.Shape{rows, tensor.Dimension(0, "n", 100000)}
+			shape := tensor.Shape{rows, tensor.Dimension(0, "n", 0, 100000)}
 			chain := func(x value, length int) value {
 				for i := range length {
 					if x = m.op("gelu", x); i%2 == 0 && i < 8 {

@@ -54,9 +54,9 @@ func Fixed(n int) Size { return Size{constant: n} }
 // One is the size 1.
 var One = Fixed(1)
 
-// Dimension returns a size from 0 to most, whose value a Binding has under that number.
-func Dimension(number int, name string, most int) Size {
-	return (&atom{kind: dimension, dim: number, name: name, high: most}).size()
+// Dimension returns a size from least to most, whose value a Binding has under that number.
+func Dimension(number int, name string, least, most int) Size {
+	return (&atom{kind: dimension, dim: number, name: name, low: least, high: most}).size()
 }
 
 func (a *atom) size() Size {
@@ -228,6 +228,17 @@ func (s Size) Div(d Size) Size {
 	if q, r := s.Split(d); r.Is(0) || d.IsFixed() && (d.Is(0) || r.Min() >= 0 && r.Max() < d.constant) {
 		return q
 	}
+	// A chain of strided convolutions has one length, however its divisions are grouped.
+	if n := d.constant; d.IsFixed() {
+		if whole := floorDiv(s.constant, n); whole != 0 {
+			return s.Plus(-whole * n).Div(d).Plus(whole)
+		}
+		if len(s.terms) == 1 && s.terms[0].times == 1 && len(s.terms[0].atoms) == 1 {
+			if inner := s.terms[0].atoms[0]; inner.kind == quotient && inner.b.IsFixed() && times(inner.b.constant, n) < huge {
+				return inner.a.Add(inner.b.Times(s.constant)).Div(inner.b.Mul(d))
+			}
+		}
+	}
 	least, most := max(d.Min(), 1), max(d.Max(), 1)
 	a := &atom{kind: quotient, a: s, b: d}
 	a.low, a.high = min(floorDiv(s.Min(), least), floorDiv(s.Min(), most)), max(floorDiv(s.Max(), least), floorDiv(s.Max(), most))
@@ -268,23 +279,4 @@ func (s Size) Is(n int) bool { return s.IsFixed() && s.constant == n }
 // Equal reports whether s and t are the same whatever the dimensions are.
 func (s Size) Equal(t Size) bool {
 	return s.constant == t.constant && slices.EqualFunc(s.terms, t.terms, func(a, b term) bool { return a.times == b.times && compareTerms(a, b) == 0 })
-}
-
-// Min returns a number that s is never below.
-func (s Size) Min() int { low, _ := s.bounds(); return low }
-
-// Max returns a number that s is never above. Kernels are chosen, and memory is planned, for it.
-func (s Size) Max() int { _, high := s.bounds(); return high }
-
-func (s Size) bounds() (low, high int) {
-	low, high = s.constant, s.constant
-	for _, t := range s.terms {
-		least, most := t.times, t.times
-		for _, a := range t.atoms {
-			ends := [...]int{times(least, a.low), times(least, a.high), times(most, a.low), times(most, a.high)}
-			least, most = slices.Min(ends[:]), slices.Max(ends[:])
-		}
-		low, high = plus(low, least), plus(high, most)
-	}
-	return low, high
 }

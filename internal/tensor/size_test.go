@@ -18,13 +18,16 @@ func randomFormula(rng *rand.Rand, most []int, depth int) formula {
 			return formula{Fixed(n), func([]int) int { return n }}
 		}
 		i := rng.IntN(len(most))
-		return formula{Dimension(i, fmt.Sprint("n", i), most[i]), func(dims []int) int { return dims[i] }}
+		return formula{Dimension(i, fmt.Sprint("n", i), i, most[i]), func(dims []int) int { return dims[i] }}
 	}
 	a, b := randomFormula(rng, most, depth-1), randomFormula(rng, most, depth-1)
 	both := func(s Size, f func(a, b int) int) formula {
 		return formula{s, func(dims []int) int { return f(a.of(dims), b.of(dims)) }}
 	}
-	switch rng.IntN(7) {
+	switch rng.IntN(9) {
+	case 7, 8:
+		n := 1 + rng.IntN(4)
+		return both(a.Over(n), func(a, _ int) int { return (a + (-a%n+n)%n) / n })
 	case 0, 1:
 		return both(a.Add(b.Size), func(a, b int) int { return a + b })
 	case 2:
@@ -49,7 +52,7 @@ func TestRandomSizesKeepTheirValuesAndBounds(t *testing.T) {
 		for range 8 {
 			dims := make([]int, len(most))
 			for i := range dims {
-				dims[i] = rng.IntN(most[i] + 1)
+				dims[i] = i + rng.IntN(most[i]+1-i)
 				b.Set(i, dims[i])
 			}
 			if got, want := b.Value(f.Size), f.of(dims); got != want || got < f.Min() || got > f.Max() {
@@ -63,11 +66,12 @@ func TestRandomSizesKeepTheirValuesAndBounds(t *testing.T) {
 }
 
 func TestAlgebraMakesSizesEqual(t *testing.T) {
-	n, m := Dimension(0, "n", 100), Dimension(1, "m", 100)
+	n, m := Dimension(0, "n", 0, 100), Dimension(1, "m", 0, 100)
 	quotient, exact := n.Mul(n).Sub(m.Mul(m)).Exact(n.Add(m))
 	for want, got := range map[string]Size{
 		"n*m+n": m.Plus(1).Mul(n), "n-m": quotient, "16*n": n.Times(64).Div(Fixed(4)), "n": n.Times(4).Over(4).AtMost(Fixed(100)), "0": n.Sub(n),
-		"min(5, n)": n.AtMost(Fixed(5)), "idiv(n+3, 4)": n.Over(4),
+		"min(5, n)": n.AtMost(Fixed(5)), "idiv(n+3, 4)": n.Over(4), "idiv(n, 10)-1": n.Plus(-10).Div(Fixed(5)).Plus(-2).Div(Fixed(2)).Plus(1),
+		"k-1": Dimension(2, "k", 1, 100).Plus(-1).AtLeast(Fixed(0)),
 	} {
 		if got.String() != want || !exact {
 			t.Errorf("got %s, want %s", got, want)
@@ -78,12 +82,21 @@ func TestAlgebraMakesSizesEqual(t *testing.T) {
 	}
 }
 
+func TestAProductHasTheMaxOfItsFactors(t *testing.T) {
+	b, l := Dimension(0, "b", 0, 4), Dimension(1, "l", 0, 50)
+	for _, shape := range []Shape{{b, l.Plus(-1)}, {b.Plus(-1), l.Plus(-2), l.Plus(-2)}, {b, l.Plus(-10).Div(Fixed(5)), Fixed(3)}} {
+		if got, want := shape.Count().Max(), ShapeOf(shape.Max()...).Count().Max(); got != want {
+			t.Errorf("%s: got %d, want %d", shape, got, want)
+		}
+	}
+}
+
 func TestLongSumsStayShortAndEqual(t *testing.T) {
 	var b Binding
 	var parts []Size
 	var running Size
 	for i := range 10000 {
-		parts = append(parts, Dimension(i, "n", 5))
+		parts = append(parts, Dimension(i, "n", 0, 5))
 		b.Set(i, i%3)
 		if running = running.Add(parts[i]); len(running.terms) > mostTerms {
 			t.Fatalf("a sum has %d terms", len(running.terms))
@@ -97,7 +110,7 @@ func TestLongSumsStayShortAndEqual(t *testing.T) {
 }
 
 func TestSizesSaturate(t *testing.T) {
-	n := Dimension(0, "n", 1<<53)
+	n := Dimension(0, "n", 0, 1<<53)
 	if got := n.Mul(n).Mul(n).Max(); got != huge || ShapeOf(1<<40, 1<<40).Count().Max() != huge {
 		t.Errorf("got %d", got)
 	}

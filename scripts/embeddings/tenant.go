@@ -39,7 +39,7 @@ func newTenant(ctx context.Context, m *model.Model, key string, queue int) (*ten
 		return nil, err
 	}
 	rows, rowsErr := g.Dim("rows", mostRows)
-	length, lengthErr := g.Dim("length", mostTokens)
+	length, lengthErr := g.DimBetween("length", 1, mostTokens)
 	err = errors.Join(rowsErr, lengthErr)
 	inputs := map[string]any{}
 	for _, port := range m.Inputs() {

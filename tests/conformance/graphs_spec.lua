@@ -213,6 +213,22 @@ describe("a dynamic graph", function()
     end
   end)
 
+  it("has shapes that agree from a dimension's min on, and refuses a run below it", function()
+    local g, ops = dev:graph(), gpu.ops
+    local x = g:input("x", "i32", g:dim("n", {min = 1, max = 8}))
+    g:output("y", x + ops.concat({ops.slice(x, 0, 1), ops.slice(x, 0, 0, 1)}, 0))
+    assert.are.same({3, 5, 4}, dev:run(g:compile(), {x = dev:buffer("i32", 3, {1, 2, 3})}).y:read())
+    refused("invalid_argument", function() dev:run(g, {x = dev:buffer("i32", 0)}) end, "got 0", "no less than 1")
+    refused("invalid_argument", function() dev:graph():dim("n", {min = 9, max = 8}) end, "min 9")
+  end)
+
+  it("reshapes to a product of dimensions' differences", function()
+    local g = dev:graph()
+    local x = g:input("x", "i32", {g:dim("rows", {max = 4}), g:dim("columns", {min = 1, max = 8})})
+    g:output("y", (gpu.ops.slice(x, 1, 1) + 1):reshape(x.shape[1] * (x.shape[2] - 1)))
+    assert.are.same({3, 4, 6, 7}, dev:run(g:compile(), {x = dev:buffer("i32", {2, 3}, {1, 2, 3, 4, 5, 6})}).y:read())
+  end)
+
   it("has dimensions in extents and views, and a fixed tensor that outlasts them", function()
     local count = gpu.kernel("i32[]", function(x) x[global_id(1) * 4 + global_id(0)] = group_count(0) end, {block = 1})
     local g = dev:graph()
