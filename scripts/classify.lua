@@ -35,5 +35,7 @@ local classify = gpu.compile(function(picture)
   return ops.topk(ops.softmax(logits), math.min(5, #logits))
 end)
 
-local chances, classes = classify(dev:load(path))
+local picture = dev:load(path)
+assert(picture.shape and #picture.shape == 3, path .. " is no PNG or JPEG picture")
+local chances, classes = classify(picture)
 for i, class in ipairs(classes:read()) do print(("%5.1f%%  %s"):format(100 * chances:get(i - 1), labels[tostring(class)])) end
