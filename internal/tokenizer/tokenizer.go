@@ -141,7 +141,7 @@ func (w *work) encode(text string) {
 	if w.Step(1); !utf8.ValidString(text) {
 		for at, r := range text {
 			if w.Step(1); r == utf8.RuneError && !strings.HasPrefix(text[at:], "\ufffd") {
-				failf("the text is not UTF-8: it has the byte 0x%02X at offset %d", text[at], at)
+				failf("the text is not UTF-8: it has the byte 0x%02X at offset %d of %s", text[at], at, base.Quote(text))
 			}
 		}
 	}

@@ -206,7 +206,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	_, err := tok.Encode(t.Context(), "a\ufffd\xe9", Options{}, nil)
 	refused(t, err, base.InvalidArgument, "0xE9 at offset 4")
 	_, err = tok.Batch(t.Context(), [][]string{{"a"}, {"a", "\xff"}}, 1, 0, Options{}, nil)
-	refused(t, err, base.InvalidArgument, "item 2: the text is not UTF-8")
+	refused(t, err, base.InvalidArgument, `item 2: the text is not UTF-8: it has the byte 0xFF at offset 0 of "\xff"`)
 	_, err = tok.Batch(t.Context(), [][]string{{"a", "a"}}, 1, 2, Options{}, nil)
 	refused(t, err, base.InvalidArgument, "at least the 3 special tokens")
 	_, err = tok.Decode(t.Context(), []int32{5}, false, nil)
