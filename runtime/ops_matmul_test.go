@@ -104,6 +104,23 @@ func TestDeepMatmul(t *testing.T) {
 	})
 }
 
+func TestAThinFactorThatLiesAcrossItsLines(t *testing.T) {
+	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {
+		for _, p := range []product{
+			{runtime.F32, eagerly, 700, 4, 384, false, nil, nil},
+			{runtime.F16, inGraph, 350, 3, 385, false, []int{2}, nil},
+			{runtime.I32, inDynamicGraph, 130, 2, 384, false, []int{2, 1}, []int{3}},
+		} {
+			p.check(t, d)
+		}
+		rng := rand.New(rand.NewPCG(7, 8))
+		a, b := randomArray(rng, runtime.F32, []int{384, 3}, -1, 1).upload(d), randomArray(rng, runtime.F32, []int{700, 384}, -1, 1).upload(d)
+		got := must(eager(d, "matmul", a, b, map[string]any{"transpose_a": true, "transpose_b": true}))[0]
+		want := must(eager(d, "matmul", must(eager(d, "transpose", a))[0], b, runtime.MatmulOptions{TransposeB: true}))[0]
+		agree(t, download(got), download(want), 400)
+	})
+}
+
 func TestMatmulInTiles(t *testing.T) {
 	eachOpTarget(t, func(t *testing.T, cfg config.Config) {
 		if cfg.Backend == "cpu" {

@@ -195,6 +195,9 @@ func (s *scheduler) smallProduct(p *product, out sink, rows int) {
 	}
 	count := p.batch.Mul(few.Over(sharing)).Mul(many)
 	jobs, strided := p.batch.Max()*over(most[0], sharing)*most[1], s.pace(factors[1], frames[1]) == 1
+	if sharing > 1 && !strided {
+		factors[0] = s.alongDepth(p, factors[0], frames[0], most[1])
+	}
 	t := s.teamsFor(jobs, p.k.Max(), most[1], strided)
 	if !strided && jobs >= 2*s.units() && p.k.Max() >= longLine {
 		t = s.streaming(p.k.Max(), factors[1].Type, sharing)
@@ -205,6 +208,18 @@ func (s *scheduler) smallProduct(p *product, out sink, rows int) {
 		"ACC": tensor.Computed(p.result), "SHARING": sharing, "WHOLE": p.k.IsMultiple(t.team * t.per), "FOLLOWS": false,
 		"THIN_FACTOR": l.source(factors[0], frames[0], wide), "WIDE_FACTOR": l.source(factors[1], frames[1], wide), "SINK": l.ownedSink(out, result, t, sharing),
 	}).run(t.groups(count), count, few, many, p.k)
+}
+
+// alongDepth returns a thin factor that so many teams read, from a copy if its lines lie side by side. Each read of a warp would else take many lines of the cache.
+func (s *scheduler) alongDepth(p *product, factor *tensor.Value, f frame, readers int) *tensor.Value {
+	const fewReaders, largestCopy = 64, 1 << 22
+	switch {
+	case readers < fewReaders || s.isHost() || factor.Count().Max() > largestCopy || s.pace(factor, f) != 1:
+		return factor
+	case factor == p.a:
+		return s.copyOf(factor)
+	}
+	return s.copyOf(factor.Transposed()).Transposed()
 }
 
 // exactSpan is how many terms a running sum of f32 may take. One of so many equal terms is off by at most 9e-5.

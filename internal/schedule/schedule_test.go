@@ -210,6 +210,12 @@ func TestKernelsOfPrograms(t *testing.T) {
 		}, "elementwise elementwise scatter"},
 		{"a matrix that lies askew", func(m *model) value { return m.op("matmul", m.input(f16, 512, 4096), m.input(f16, 4096, 4099)) }, "elementwise matmul_large"},
 		{"a few rows by a large matrix", func(m *model) value { return m.op("matmul", m.input(f16, 4, 4096), m.input(f16, 4096, 14336)) }, "matmul_large"},
+		{"many rows by a few columns", func(m *model) value { return m.op("matmul", m.input(f32, 90000, 768), m.input(f32, 768, 4)) }, "elementwise matmul_small"},
+		{"which are turned once if constant", func(m *model) value { return m.op("matmul", m.input(f32, 90000, 768), m.weights(f32, 768, 2)) }, "(elementwise) matmul_small"},
+		{"the same as the first factor", func(m *model) value {
+			return m.op("matmul", m.input(f32, 768, 4), m.input(f32, 4000, 768), ops.Options{"transpose_a": true, "transpose_b": true})
+		}, "elementwise matmul_small"},
+		{"columns that lie as rows", func(m *model) value { return m.op("matmul", m.input(f32, 90000, 768), m.input(f32, 4, 768), byRows) }, "matmul_small"},
 		{"a scatter that needs no sum", func(m *model) value {
 			return m.op("scatter", m.input(f16, 9, 9000), m.input(base.I32, 9, 7000), m.input(f16, 9, 7000), 1)
 		}, "elementwise elementwise claim elementwise"},
