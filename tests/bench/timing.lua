@@ -46,7 +46,7 @@ end
 -- each of which queues work on the stream.
 function M.report(name, stream, batch, call)
   local function sample()
-    call(0) -- so that the device is busy when the timing starts
+    for i = 1, batch do call(i) end -- so that the device is busy until the host has queued what is timed
     local start = stream:record()
     for i = 1, batch do call(i) end
     return gpu.elapsed(start, stream:record()) / batch

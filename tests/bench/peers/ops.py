@@ -83,7 +83,8 @@ def device_time(op: Callable[..., object], *args: object, batch: int = BATCH) ->
 
     def sample() -> float:
         start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        op(*args)  # so that the device is busy when the timing starts
+        for _ in range(batch):  # so that the device is busy until the host has queued what is timed
+            op(*args)
         start.record()
         for _ in range(batch):
             op(*args)
