@@ -31,7 +31,7 @@ function M.calls(call)
     return (gpu.now() - start) / batch
   end
   local first = sample(1)
-  if first > FROM_IDLE and dev.backend == "vulkan" then
+  if first > LONG_CALL_SECONDS and dev.backend == "vulkan" then -- it may be long only for the clocks
     local warm = gpu.now() + FROM_IDLE
     repeat sample(1) until gpu.now() > warm
   end
