@@ -52,6 +52,48 @@ func TestSubmitsAreBoundedByTheirEstimate(t *testing.T) {
 	})
 }
 
+func TestOnlyLongWorkGoesAheadOfASlowHost(t *testing.T) {
+	inBothModes(t, func(r *rig) {
+		s, y := r.stream.(*stream), r.filled(4, 0)
+		step := after(axpy(r.loadAxpy(), y, r.filled(4, f32(1)), 1))
+		s.device.unbounded = false
+		for each, want := range map[time.Duration]uint64{worthASubmit / 2: 1, worthASubmit: 2} {
+			r.sync()
+			assume(step, each)
+			before := s.sent.Load()
+			r.submit(step)
+			time.Sleep(2 * firstPatience)
+			r.submit(step)
+			if r.sync(); s.sent.Load()-before != want {
+				r.Errorf("two launches of %v took %d submits, want %d", each, s.sent.Load()-before, want)
+			}
+		}
+		r.wantWords(y, f32(4))
+	})
+}
+
+func TestASlowHostHoldsNoLongRunBack(t *testing.T) {
+	inBothModes(t, func(r *rig) {
+		s, y := r.stream.(*stream), r.filled(4, 0)
+		step := after(axpy(r.loadAxpy(), y, r.filled(4, f32(1)), 1))
+		s.device.unbounded = false
+		r.submit(repeated(batchSize, step)...)
+		r.sync()
+		before := s.sent.Load()
+		s.device.courier.working.Lock() // so that no estimate changes
+		assume(step, worthASubmit)
+		for range 12 {
+			r.submit(step)
+			time.Sleep(2 * mostPatience)
+		}
+		s.device.courier.working.Unlock()
+		if r.sync(); s.sent.Load()-before != 12 {
+			r.Errorf("12 launches with pauses took %d submits after a burst, want one each", s.sent.Load()-before)
+		}
+		r.wantWords(y, f32(batchSize+12))
+	})
+}
+
 func TestALongGraphTakesSeveralSubmits(t *testing.T) {
 	inBothModes(t, func(r *rig) {
 		p, y, one := r.loadAxpy(), r.filled(4, 0), r.filled(4, f32(1))

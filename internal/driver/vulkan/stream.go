@@ -61,7 +61,7 @@ type stream struct {
 	// a burst, and leaves the recording to the courier.
 	commands int
 	burst    bool
-	// Outside a burst, the open batch goes ahead of its Signal once it has waited for so long.
+	// The open batch goes ahead of its Signal once it has waited for so long.
 	opened, patience time.Duration
 
 	mu      sync.Mutex   // guards the rest, and writes to passed and reached
@@ -81,7 +81,7 @@ func (d *device) NewStream(_ driver.Partition, priority int) (driver.Stream, err
 			return nil, err
 		}
 	}
-	s := &stream{device: d, queue: d.joinQueue(priority), semaphore: t.semaphore}
+	s := &stream{device: d, queue: d.joinQueue(priority), semaphore: t.semaphore, patience: firstPatience}
 	s.sent.Store(t.last)
 	s.passed.Store(t.last)
 	return s, nil
@@ -117,7 +117,7 @@ func (s *stream) add(c *driver.Command) error {
 	if c.Op == driver.OpGraph && estimate > submitTime {
 		return s.unroll(c.Graph.(*graph), k, c.Barrier)
 	}
-	if b := s.next.batch; b != nil && (min(b.work.estimate, estimate) > 0 && b.work.estimate+estimate > submitTime || s.hasWaited()) {
+	if b := s.next.batch; b != nil && (min(b.work.estimate, estimate) > 0 && b.work.estimate+estimate > submitTime || s.hasWaited(b)) {
 		if err := s.cut(); err != nil {
 			return err
 		}
@@ -137,16 +137,21 @@ func (s *stream) add(c *driver.Command) error {
 }
 
 // hasWaited reports whether the open batch is to go ahead, so that the device does not idle.
-func (s *stream) hasWaited() bool {
-	if s.burst || s.device.unbounded || clock()-s.opened <= firstPatience+s.patience {
+func (s *stream) hasWaited(b *recording) bool {
+	if b.work.estimate < worthASubmit || clock()-s.opened <= s.patience {
 		return false
 	}
-	s.patience += firstPatience + s.patience
+	s.patience = min(2*s.patience, mostPatience)
 	return true
 }
 
-// firstPatience is how long the device may idle while the host records. It doubles with each batch that goes ahead, so those stay few.
-const firstPatience = 20 * time.Microsecond
+const (
+	// firstPatience is how long the device may idle while the host records. It doubles with each batch that goes ahead, so those stay few.
+	// At mostPatience, with which a burst starts, submits cost the host little, and no long run of work is held back until its end.
+	firstPatience, mostPatience = 20 * time.Microsecond, 500 * time.Microsecond
+	// worthASubmit is the least estimate of a batch that goes ahead. One short launch stays below it, though it is charged its submit's whole time.
+	worthASubmit = 100 * time.Microsecond
+)
 
 // cut submits the open batch ahead of its Signal. Barriers and awaits reach from one
 // submit into the next. Only long graphs make more batches than the runtime allows
@@ -180,7 +185,10 @@ func (s *stream) Signal(value uint64) error {
 	s.marks = append(s.marks, mark{value, s.sent.Load() + 1})
 	s.mu.Unlock()
 	// An await takes a command's place in the runtime's count of a batch.
-	s.burst, s.commands, s.patience = s.commands+len(s.next.awaited) >= batchSize, 0, 0
+	s.burst, s.commands, s.patience = s.commands+len(s.next.awaited) >= batchSize, 0, firstPatience
+	if s.burst {
+		s.patience = mostPatience
+	}
 	return d.settle(s.dispatch(s.burst))
 }
 
