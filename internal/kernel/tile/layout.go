@@ -119,7 +119,8 @@ func striped(shape point, run, threadBits int) layout {
 }
 
 // blocked gives each thread about as many rows as columns, in runs of those lengths, and a
-// warp likewise. A plain product then reads little for each sum.
+// warp likewise. A plain product then reads little for each sum. Four neighbours make a square, since NVIDIA's
+// shared memory serves a wide read in half the time if they want only two places.
 func blocked(shape, runs point, threadBits int) layout {
 	const warpColumnBits = 3
 	rows := slices.Concat(rowBits(runs.row, shape.row), rowBits(1, min(runs.row, shape.row)))
@@ -133,7 +134,8 @@ func blocked(shape, runs point, threadBits int) layout {
 		}
 	}
 	near := min(across, warpColumnBits)
-	return slices.Concat(columns[:near], rows[:down], columns[near:across]).sized(threadBits)
+	right, below := min(near, 1), min(down, 1)
+	return slices.Concat(columns[:right], rows[:below], columns[right:near], rows[below:down], columns[near:across]).sized(threadBits)
 }
 
 // fragmentSide is the side of the square of sums that a warp's matrix instructions make.

@@ -21,6 +21,18 @@ func (x *expander) sums(op *kernel.TileOp, l layout) *value {
 // plainRun is how many elements of a factor a thread reads at once.
 const plainRun = 4
 
+// mostStraight returns how many products a thread makes with no loop. Within those a GPU starts each read while the
+// products before it run, but longer code outgrows its cache.
+func (t Target) mostStraight() int {
+	switch {
+	case t.Arch > 0:
+		return 1024
+	case t.Chunks && !t.Software:
+		return 512
+	}
+	return 0
+}
+
 // plainFactor is a factor in shared memory. Its lines are the rows of a left one, or the columns of a right one.
 type plainFactor struct {
 	start expr
@@ -75,23 +87,31 @@ func (x *expander) addProducts(sums *value, left, right plainFactor, depth int) 
 	rows, columns := sums.layout.lines(sums.shape)
 	row, column := x.origin(sums.layout)
 	step := min(depth, plainRun)
-	x.count(number(0), depth, step, func(k expr) {
-		us, vs := x.linesAt(left, row, rows, k, step), x.linesAt(right, column, columns, k, step)
-		for d := range step {
-			u, v := us(d), vs(d)
-			for j, c := range columns {
-				for i, r := range rows {
-					sum := sums.registers[point{r, c}]
-					x.set(sum.Var, add(sum, mul(u[i], v[j])))
+	straight := min(max(x.mostStraight()/(len(rows)*len(columns)), step), depth)
+	turn := func(k expr) {
+		for from := 0; from < straight; from += step {
+			us, vs := x.linesAt(left, row, rows, k, from, step), x.linesAt(right, column, columns, k, from, step)
+			for d := range step {
+				u, v := us(d), vs(d)
+				for j, c := range columns {
+					for i, r := range rows {
+						sum := sums.registers[point{r, c}]
+						x.set(sum.Var, add(sum, mul(u[i], v[j])))
+					}
 				}
 			}
 		}
-	})
+	}
+	if straight == depth {
+		turn(number(0))
+	} else {
+		x.count(number(0), depth, straight, turn)
+	}
 }
 
-// linesAt returns a function from one of some steps of the depth, from k on, to the element there of each
+// linesAt returns a function from one of some steps of the depth, from k + from on, to the element there of each
 // of the thread's lines, which lie at offsets from first.
-func (x *expander) linesAt(f plainFactor, first expr, offsets []int, k expr, steps int) func(step int) []expr {
+func (x *expander) linesAt(f plainFactor, first expr, offsets []int, k expr, from, steps int) func(step int) []expr {
 	per := perWord(f.elem)
 	// elements reads count of them, from a stored row and column whose parts are known now and later.
 	elements := func(row, column expr, more point, count int) (values []expr) {
@@ -109,7 +129,7 @@ func (x *expander) linesAt(f plainFactor, first expr, offsets []int, k expr, ste
 	if f.along {
 		byStep := make([][]expr, steps)
 		for _, offset := range offsets {
-			for d, v := range elements(first, k, point{offset, 0}, steps) {
+			for d, v := range elements(first, k, point{offset, from}, steps) {
 				byStep[d] = append(byStep[d], v)
 			}
 		}
@@ -121,7 +141,7 @@ func (x *expander) linesAt(f plainFactor, first expr, offsets []int, k expr, ste
 	}
 	return func(step int) (values []expr) {
 		for j := 0; j < len(offsets); j += run {
-			values = append(values, elements(k, first, point{step, offsets[j]}, run)...)
+			values = append(values, elements(k, first, point{from + step, offsets[j]}, run)...)
 		}
 		return values
 	}

@@ -41,9 +41,11 @@ func (x *expander) copyAhead(s *panels, w *kernel.Window) {
 			return
 		}
 		x.either(and(zeros, inRuns(w, perWord(s.elem))), func() {
-			x.eachRun(s, perWord(s.elem), 1, func(runs []run) {
-				e := placeIn(w, runs[0].row, runs[0].column)
-				start(runs[0].word, e.at, e.inside, 1)
+			x.eachRun(s, perWord(s.elem), x.inFlight(), func(runs []run) {
+				for _, r := range runs {
+					e := placeIn(w, r.row, r.column)
+					start(r.word, e.at, e.inside, 1)
+				}
 			})
 		}, func() { x.copyShifted(s, w) })
 	})

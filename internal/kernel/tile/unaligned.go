@@ -32,6 +32,14 @@ func (x *expander) eachRun(s *panels, length, most int, visit func([]run)) {
 	})
 }
 
+// inFlight returns how many runs a thread loads at a time. Where it happens once, or for the heads of attention, short code matters more.
+func (x *expander) inFlight() int {
+	if x.loops == 0 || x.tall {
+		return 1
+	}
+	return 4
+}
+
 // padWord returns a word full of w's padding.
 func (x *expander) padWord(w *kernel.Window) expr {
 	return x.pack(w.Memory.Elem, slices.Repeat([]expr{w.Pad}, perWord(w.Memory.Elem))...)
@@ -40,12 +48,8 @@ func (x *expander) padWord(w *kernel.Window) expr {
 // copyShifted copies a window to s. Each chunk of s is cut out of the two that it straddles in the
 // buffer. One of those is read only if it has an element that is wanted, so it lies in mapped memory.
 func (x *expander) copyShifted(s *panels, w *kernel.Window) {
-	inFlight := 1 // where it happens once, or for the heads of attention, short code matters more
-	if x.loops > 0 && !x.tall {
-		inFlight = 4
-	}
 	per, pad := perChunk(s.elem), x.padWord(w)
-	x.eachRun(s, per, inFlight, func(runs []run) {
+	x.eachRun(s, per, x.inFlight(), func(runs []run) {
 		var finish []func()
 		for _, r := range runs {
 			row, column := x.let(add(w.Row, r.row)), x.let(add(w.Column, r.column))

@@ -151,10 +151,16 @@ func (x *expander) store(op *kernel.TileOp) {
 	x.settle()
 	x.fence()
 	staged := func() { x.storeStaged(w, v) }
-	switch elem := w.Memory.Elem; {
+	elem := w.Memory.Elem
+	fitsOnce := func(room int) bool {
+		return x.loops == 0 && x.hasChunks(elem) && x.newPanels(elem, v.shape).words() <= room
+	}
+	switch {
 	case x.movesStaged(v, elem) && v.shape.row > 1:
 		staged()
-	case x.hasChunks(elem) && v.run() >= perChunk(elem) && x.newPanels(elem, v.shape).words() <= x.scratch() && x.loops == 0:
+	case fitsOnce(x.widest()) && x.Path.isCUDA() && perWord(elem) == 1 && v.run() == 2 && v.shape.row > 1:
+		staged() // as for halves: the sums of tensor cores come in pairs
+	case fitsOnce(x.scratch()) && v.run() >= perChunk(elem):
 		// Single elements of each thread's own chunks would fill few of the sectors that a warp touches.
 		x.either(inRuns(w, perChunk(elem)), func() {
 			x.when(x.first(v.spare), func() {
