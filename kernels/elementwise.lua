@@ -1,8 +1,8 @@
--- Does the formula SINK at each of n places. A thread takes one if VECTORS is 0, else that many fours,
--- but for those at the end that fill no group.
--- luacheck: read globals SINK BLOCK VECTORS
+-- Does the formula SINK at each of n places. A thread takes one if VECTORS is 0, else that many runs of LANES,
+-- 4 or 1, but for those at the end that fill no group.
+-- luacheck: read globals SINK BLOCK VECTORS LANES
 local sink = require("formula").sink(SINK)
-local SPAN = 4 * VECTORS * BLOCK
+local SPAN, start = LANES * VECTORS * BLOCK, LANES == 4 and sink.four or sink.one
 
 return function(n, ...)
   local args = {...}
@@ -14,7 +14,7 @@ return function(n, ...)
     if group_id() < whole then
       -- All reads start before the first write.
       local stores = {}
-      for v = 1, VECTORS do stores[v] = sink.four(args, first + 4 * local_id() + 4 * (v - 1) * BLOCK) end
+      for v = 1, VECTORS do stores[v] = start(args, first + LANES * local_id() + LANES * (v - 1) * BLOCK) end
       for _, store in ipairs(stores) do store() end
     else
       local rest = (group_id() - whole) * BLOCK + local_id()

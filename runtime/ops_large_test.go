@@ -54,6 +54,7 @@ func TestLargeConvolutions(t *testing.T) {
 			{"conv", runtime.F16, []int{2, 128, 90}, []int{66, 64, 3}, options{"groups": 2, "dilation": 2}, 4},
 			{"conv", runtime.BF16, []int{1, 32, 6, 7, 8}, []int{10, 32, 2, 2, 3}, options{"padding": []int{1, 0, 1}}, 4},
 			{"conv", runtime.F16, []int{3, 900, 11, 11}, []int{12, 900, 1, 1}, options{}, 0},
+			{"conv", runtime.BF16, []int{2, 96, 9, 14}, []int{6, 48, 1, 1}, options{"groups": 2, "padding": 1, "stride": 2}, 0},
 			{"conv_transpose", runtime.F32, []int{1, 32, 14, 14}, []int{32, 6, 3, 3}, options{"stride": 2}, 2},
 		} {
 			t.Run(fmt.Sprint(c.name, c.x, c.w), func(t *testing.T) {
@@ -75,6 +76,18 @@ func TestLargeConvolutions(t *testing.T) {
 				must(runOnce(g, options{"x": must(d.NewBuffer(ctx, c.dtype, append([]int{0}, c.x[1:]...)...))}))
 			})
 		}
+	})
+}
+
+// A thread takes several elements, and those of eight bytes lie apart. A few rows read a matrix whose rows start anywhere.
+func TestLongArraysAndFewRows(t *testing.T) {
+	eachSmallDevice(t, 1024, func(t *testing.T, d *runtime.Device) {
+		rng := rand.New(rand.NewPCG(5, 6))
+		array := func(dtype runtime.DType, shape ...int) *hostArray { return randomArray(rng, dtype, shape, -1, 1) }
+		for _, dtype := range []runtime.DType{runtime.F16, runtime.F64} {
+			checkAgainstCPU(t, d, eagerly, 1, "add", array(dtype, 203, 101), array(dtype, 101))
+		}
+		checkAgainstCPU(t, d, eagerly, 300, "matmul", array(runtime.F16, 3, 1028), array(runtime.F16, 8200, 1028), map[string]any{"transpose_b": true})
 	})
 }
 

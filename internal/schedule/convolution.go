@@ -32,6 +32,7 @@ func (d *Device) convolve(v *tensor.Value) *tensor.Value {
 		if _, few := c.patch(d); few || c.suitsChannels(d) {
 			return v
 		}
+	case c.taps.Count().Is(1) && c.channels.Max() >= leastBlock: // which is a product as it lies
 	case c.out.Max() <= mostResults && threeAxes(c.taps, tensor.One)[1].Max() <= mostRows:
 		return v
 	case c.suitsShifts(d):

@@ -26,9 +26,12 @@ func (s *scheduler) elementwise(out sink) {
 	case most >= wideFrom:
 		vectors = 1
 	}
-	l := s.newLaunch("elementwise", s.block())
-	l.set(table{"VECTORS": vectors, "SINK": l.sink(out, dense(count), vectors > 0)})
-	span := l.Block * max(lanes*vectors, 1)
+	l, run := s.newLaunch("elementwise", s.block()), lanes
+	if lanes*out.stores[0].to.Type.Size() > chunkBytes { // each store of a warp would fill half of the sectors that it touches
+		run, vectors = 1, min(vectors, 1)*lanes
+	}
+	l.set(table{"VECTORS": vectors, "LANES": run, "SINK": l.sink(out, dense(count), vectors > 0 && run > 1)})
+	span := l.Block * max(run*vectors, 1)
 	whole := count.Div(tensor.Fixed(span))
 	l.runPointwise(out, whole.Add(count.Sub(whole.Times(span)).AtMost(tensor.Fixed(span)).Over(l.Block)), count)
 }

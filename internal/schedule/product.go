@@ -107,7 +107,11 @@ func (s *scheduler) suitsTeams(p *product) bool {
 		return true
 	}
 	w, inMemory := s.lying(p.b, p.batch, p.k, p.n)
-	return !inMemory || rows == 1 && (w.isAskew() || w.turned)
+	if !inMemory || rows == 1 && w.turned {
+		return true
+	}
+	// Tiles need a copy of one that lies askew. Teams read it where it lies, but slowly if they take single halves for several rows.
+	return w.isAskew() && (rows == 1 || w.turned && p.k.IsMultiple(lanes) || !w.turned && (rows == 2 || p.b.Type.Size() > 2))
 }
 
 // lying returns where the matrices of a factor will lie, unless it is a formula.

@@ -210,6 +210,10 @@ func TestKernelsOfPrograms(t *testing.T) {
 		}, "elementwise elementwise scatter"},
 		{"a matrix that lies askew", func(m *model) value { return m.op("matmul", m.input(f16, 512, 4096), m.input(f16, 4096, 4099)) }, "elementwise matmul_large"},
 		{"a few rows by a large matrix", func(m *model) value { return m.op("matmul", m.input(f16, 4, 4096), m.input(f16, 4096, 14336)) }, "matmul_large"},
+		{"or by one whose rows are askew", func(m *model) value { return m.op("matmul", m.input(f16, 3, 1980), m.input(f16, 5120, 1980), byRows) }, "matmul_small"},
+		{"which is copied for single halves", func(m *model) value { return m.op("matmul", m.input(f16, 4, 768), m.input(f16, 768, 50257)) }, "elementwise matmul_large"},
+		{"a convolution with one tap and few results", func(m *model) value { return m.op("conv", m.input(f16, 15, 256, 112, 112), m.input(f16, 3, 256, 1, 1)) }, "matmul_large"},
+		{"the greatest of one", func(m *model) value { return m.op("argmax", m.input(f16, 900, 1, 9000), 1) }, "elementwise"},
 		{"many rows by a few columns", func(m *model) value { return m.op("matmul", m.input(f32, 90000, 768), m.input(f32, 768, 4)) }, "elementwise matmul_small"},
 		{"which are turned once if constant", func(m *model) value { return m.op("matmul", m.input(f32, 90000, 768), m.weights(f32, 768, 2)) }, "(elementwise) matmul_small"},
 		{"the same as the first factor", func(m *model) value {
@@ -260,7 +264,7 @@ func TestChoiceOfLargeProduct(t *testing.T) {
 		{largeGPU(true), f16, 4096, 28672, "gemm/16384 elementwise f32[4096, 4096]"},
 		{largeGPU(true), f32, 40, 1e6, "matmul_large reduce"},
 		{narrow, f32, 4096, 12288, "matmul_large matmul_large matmul_large 128 128"},
-		{narrow, f32, 1024, 20480, "matmul_large matmul_large reduce 128 128 f32[1, 4, 1048576]"},
+		{narrow, f32, 1024, 20480, "matmul_large matmul_large reduce 64 128 f32[1, 4, 1048576]"},
 	} {
 		m := &model{}
 		x := m.input(c.dtype, c.side, c.k)

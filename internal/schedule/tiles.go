@@ -114,10 +114,10 @@ func (l *launch) operand(o operand, t base.DType, once bool) table {
 	return l.operand(o, t, false)
 }
 
-// gainsByAligning weighs a copy of so many elements against slower loads. Under CUDA, halves whose rows start on words lose little.
+// gainsByAligning weighs a copy of so many elements against slower loads. Under CUDA, rows that start on words lose little.
 func (d *Device) gainsByAligning(w window, count int, once bool) bool {
-	const few = 1 << 12
-	inWords := !d.FewWarps && w.arg.Type.Size() == 2 && w.arg.Axes[2].IsMultiple(2)
+	const few, word = 1 << 12, 4
+	inWords := !d.FewWarps && w.arg.Axes[2].Times(w.arg.Type.Size()).IsMultiple(word)
 	return count > few && (!once || count > quick && !inWords)
 }
 
