@@ -3,8 +3,8 @@ package bindings
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/graph"
 	"github.com/gorun-gpu/gorun/runtime"
 )
@@ -166,7 +166,7 @@ func graphTensor(c call, g *runtime.Graph) int {
 }
 
 func graphReport(c call, g *runtime.Graph) int {
-	c.check(base.WriteFileAtomic(c.arg(2, "path").writablePath(), g.Report))
+	c.check(fileio.WriteFileAtomic(c.arg(2, "path").writablePath(), g.Report))
 	return 0
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/gorun-gpu/gorun/internal/device"
 	"github.com/gorun-gpu/gorun/internal/host"
 	"github.com/gorun-gpu/gorun/internal/luavm"
+	"github.com/gorun-gpu/gorun/internal/system"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -108,10 +109,10 @@ func (m *Module) install(L *lua.LState) error {
 	return m.setGlobals(L)
 }
 
-var started = base.Now()
+var started = system.Now()
 
 func init() {
-	functions["now"] = func(c call) int { return c.push(lua.LNumber(base.Since(started).Seconds())) }
+	functions["now"] = func(c call) int { return c.push(lua.LNumber(system.Since(started).Seconds())) }
 }
 
 // Sync waits for all the work that the script has queued, and returns a kernel's

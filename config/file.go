@@ -11,6 +11,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 const (
@@ -67,13 +68,13 @@ func fromTOML(text string) (Config, int, error) {
 // readText also returns the name of the file that it found.
 func readText(path string, open func(string) (fs.File, error)) (text, found string, err error) {
 	var data []byte
-	f, found, err := base.OpenAnyCase(path, open)
+	f, found, err := fileio.OpenAnyCase(path, open)
 	if err == nil {
 		defer f.Close()
-		data, err = base.ReadAtMost(f, maxFileSize)
+		data, err = fileio.ReadAtMost(f, maxFileSize)
 	}
 	if err == nil {
-		data, err = base.DecodeText(data)
+		data, err = fileio.DecodeText(data)
 	}
 	return string(data), found, cmp.Or(errors.Unwrap(err), err)
 }

@@ -23,7 +23,7 @@ type StreamOptions struct {
 type StreamStats struct {
 	Launches  int64 // kernels, also those of graphs
 	Barriers  int64 // commands that had to follow earlier ones on this stream
-	Submits   int64 // batches handed to the driver
+	Submits   int64 // batches of commands that were sent off; Vulkan may cut one into several
 	HostWaits int64 // times that the host waited for this stream
 }
 

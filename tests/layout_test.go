@@ -35,6 +35,7 @@ var rows = [][]string{
 	{"internal/kernel/tile", "internal/kernel/opt", "internal/kernel/lower", "internal/tokenizer"},
 	{"internal/kernel", "internal/tensor", "internal/plan", "internal/topology", "internal/nvml", "internal/luavm", "internal/tensorfile", "internal/onnx", "internal/pool", "internal/order", "internal/trace"},
 	{"config", "kernels"},
+	{"internal/fileio"},
 	{"internal/base", "internal/system"},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	results "github.com/gorun-gpu/gorun/internal/suite/report"
 )
 
@@ -39,7 +40,7 @@ func prepareOutputs(paths ...string) error {
 			continue
 		}
 		_ = os.MkdirAll(filepath.Dir(path), 0o777) // the trial says what is wrong
-		if err := base.WriteFileAtomic(path, func(io.Writer) error { return errTried }); !errors.Is(err, errTried) {
+		if err := fileio.WriteFileAtomic(path, func(io.Writer) error { return errTried }); !errors.Is(err, errTried) {
 			return &base.SetupError{Err: base.Invalidf("%v", err)}
 		}
 	}
@@ -47,7 +48,7 @@ func prepareOutputs(paths ...string) error {
 }
 
 func isStream(path string) bool {
-	o, _ := base.FindOutput(path) // what it refuses is no stream
+	o, _ := fileio.FindOutput(path) // what it refuses is no stream
 	return o.Stream
 }
 
@@ -78,7 +79,7 @@ func (p *reportFiles) write(r *results.Report) (err error) {
 		if path == "" {
 			return
 		}
-		if failure := base.WriteFileAtomic(path, format); failure != nil {
+		if failure := fileio.WriteFileAtomic(path, format); failure != nil {
 			err = exitCode(report(failure))
 		}
 	}

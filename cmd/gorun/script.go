@@ -13,6 +13,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/bindings"
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/luavm"
 )
 
@@ -65,7 +66,7 @@ func createTrace(path string) (*os.File, error) {
 	if strings.EqualFold(filepath.Ext(path), ".lua") {
 		return nil, usagef("--trace: got the script %s, want a file to write, such as trace.json", path)
 	}
-	target, err := base.FindOutput(path)
+	target, err := fileio.FindOutput(path)
 	var out *os.File
 	if err == nil {
 		out, err = target.Open()

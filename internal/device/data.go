@@ -7,6 +7,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 type Element interface {
@@ -230,7 +231,7 @@ func (d *Device) FromReader(ctx context.Context, dtype base.DType, shape []int, 
 	piece := make([]byte, min(b.size(), int64(hostPiece/width*width)))
 	for at := int64(0); at < b.size() && err == nil; at += int64(len(piece)) {
 		piece = piece[:min(int64(len(piece)), b.size()-at)]
-		if err = base.ReadFull(r, piece); err == nil {
+		if err = fileio.ReadFull(r, piece); err == nil {
 			err = firstError(base.FromContext(ctx), b.WriteBytes(ctx, int(at)/width*block, piece))
 		}
 	}

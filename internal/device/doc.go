@@ -1,6 +1,6 @@
 // Package device is a virtual device: its memory, queues, hazards and lifetimes, the
 // stopping of its work, and the one way of a launch. It asks a back end what it can
-// do; only discovery knows their names.
+// do; only discovery and [Kernel.Source] know their names.
 //
 // There are two levels. The handles are [Runtime], [Device], [Buffer], [Stream], [Event]
 // and [Kernel]. Their methods take the device's lock, unless they say otherwise. Package

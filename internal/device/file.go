@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/tensorfile"
 )
 
@@ -111,7 +112,7 @@ func (l *loader) list(ctx context.Context) (tensorfile.File, error) {
 		}
 		return file.JoinParts(l.path, list)
 	}
-	index, _, err := base.OpenRegular(l.fsys, l.path)
+	index, _, err := fileio.OpenRegular(l.fsys, l.path)
 	if err != nil {
 		return tensorfile.File{}, err
 	}
@@ -123,7 +124,7 @@ func (l *loader) list(ctx context.Context) (tensorfile.File, error) {
 }
 
 func (l *loader) listFile(ctx context.Context, path string, format tensorfile.Format) (tensorfile.File, error) {
-	f, size, err := base.OpenRegular(l.fsys, path)
+	f, size, err := fileio.OpenRegular(l.fsys, path)
 	if err != nil {
 		return tensorfile.File{}, err
 	}
@@ -133,7 +134,7 @@ func (l *loader) listFile(ctx context.Context, path string, format tensorfile.Fo
 		l.bills = append(l.bills, paid)
 		return err
 	}
-	at, err := base.RandomAccess(ctx, f, size, hold)
+	at, err := fileio.RandomAccess(ctx, f, size, hold)
 	if err != nil {
 		return tensorfile.File{}, err
 	} else if format == tensorfile.GGUF {
@@ -206,7 +207,7 @@ func save(ctx context.Context, path string, format tensorfile.Format, named map[
 			return io.NopCloser(b.reader(ctx)), nil
 		}})
 	}
-	return base.WriteFileAtomic(path, func(w io.Writer) error {
+	return fileio.WriteFileAtomic(path, func(w io.Writer) error {
 		return tensorfile.File{Tensors: tensors, Metadata: metadata}.Write(w, format)
 	})
 }

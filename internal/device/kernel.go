@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/kernel"
 	"github.com/gorun-gpu/gorun/internal/kernel/front"
 	"github.com/gorun-gpu/gorun/internal/native"
@@ -204,10 +205,10 @@ func (spec *KernelSpec) readSource(file string) (source native.Source, err error
 	if source.Language, err = native.LanguageOf(file); err != nil {
 		return source, err
 	}
-	f, _, err := base.OpenRegular(spec.FS, source.Name)
+	f, _, err := fileio.OpenRegular(spec.FS, source.Name)
 	if err == nil {
 		defer f.Close()
-		source.Code, err = base.ReadAtMost(f, source.Language.MaxSize())
+		source.Code, err = fileio.ReadAtMost(f, source.Language.MaxSize())
 	}
 	return source, base.Prefix(err, "cannot read the kernel %s", source.Name)
 }

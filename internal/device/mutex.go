@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // mutex is a lock for sections as long as a few calls of a driver. That is too
@@ -36,7 +37,7 @@ func (m *mutex) spin() bool {
 	if m.spinners.Add(1) > mostSpinners {
 		return false
 	}
-	for start := base.Now(); base.Since(start) < mostSpin; {
+	for start := system.Now(); system.Since(start) < mostSpin; {
 		for range 64 {
 			if m.TryLock() {
 				return true

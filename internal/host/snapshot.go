@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // mostSnapshot is how many bytes of files one version remembers.
@@ -76,7 +76,7 @@ func (s *Snapshot) remember(name string) (*remembered, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !base.IsFile(info) {
+	if !fileio.IsFile(info) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: errIrregular}
 	}
 	file := &remembered{info: frozenInfo{info, info.Size()}}

@@ -13,6 +13,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // jsonDecoder builds values from encoding/json's tokens. What it has built is on the
@@ -44,7 +45,7 @@ func (c invocation) jsonText() string {
 		return strings.TrimLeft(text, "\ufeff")
 	}
 	c.m.hold(4 * len(text))
-	decoded, err := base.DecodeText([]byte(text))
+	decoded, err := fileio.DecodeText([]byte(text))
 	if err != nil {
 		c.fail("json.decode: %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/luavm/compiler"
 )
 
@@ -198,7 +198,7 @@ func searchPath(c invocation) int {
 	var tried strings.Builder
 	for _, candidate := range c.candidates(name) {
 		var path string
-		source, _, err := base.OpenAnyCase(candidate, func(name string) (f fs.File, err error) {
+		source, _, err := fileio.OpenAnyCase(candidate, func(name string) (f fs.File, err error) {
 			f, path, err = c.m.open(name)
 			return f, err
 		})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/onnx"
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
@@ -210,7 +211,7 @@ func (p *program) arrayOf(t *onnx.Tensor) *array {
 		r, err := t.Open()
 		must(err)
 		defer r.Close()
-		must(base.ReadFull(r, bytes))
+		must(fileio.ReadFull(r, bytes))
 		a.file, a.data = nil, decodeAll(own, bytes)
 		for i := 0; own != a.dtype && i < len(a.data); i++ {
 			a.data[i] = saturated(a.data[i].(float64), a.dtype)

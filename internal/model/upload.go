@@ -8,6 +8,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/graph"
 )
 
@@ -72,7 +73,7 @@ func (c *converter) Read(dst []byte) (int, error) {
 	if c.piece == nil {
 		c.piece = make([]byte, most*from)
 	}
-	if err := base.ReadFull(c.from, c.piece[:n*from]); err != nil {
+	if err := fileio.ReadFull(c.from, c.piece[:n*from]); err != nil {
 		return 0, err
 	}
 	if c.own == base.F32 && to == 2 { // as most are, and so worth a loop of its own

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/signature"
 	"github.com/gorun-gpu/gorun/internal/system"
 	"github.com/gorun-gpu/gorun/internal/toolchain"
@@ -230,7 +231,7 @@ func (t *tree) read(where string, info fs.FileInfo) (string, error) {
 	var f fs.File
 	var err error
 	switch {
-	case !base.IsFile(info):
+	case !fileio.IsFile(info):
 		err = errors.New("it is not a regular file")
 	case t.fsys != nil:
 		f, err = t.fsys.Open(where)
@@ -241,7 +242,7 @@ func (t *tree) read(where string, info fs.FileInfo) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	code, err := base.ReadAtMost(f, maxTextSize)
+	code, err := fileio.ReadAtMost(f, maxTextSize)
 	if err != nil {
 		return "", err
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/signature"
 )
 
@@ -20,10 +21,10 @@ const (
 	maxOperators = 50000
 )
 
-// decodeText is base.DecodeText that also makes a comment of a #! line, and drops
+// decodeText is fileio.DecodeText that also makes a comment of a #! line, and drops
 // the NUL that ends a saved C string.
 func decodeText(code []byte) (string, error) {
-	decoded, err := base.DecodeText(code)
+	decoded, err := fileio.DecodeText(code)
 	if err != nil {
 		return "", base.Errorf(base.Compile, "%v", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/system"
 )
 
@@ -77,7 +78,7 @@ func (f *folder) find(location string) (file dataFile, err error) {
 	} else if file.path, err = f.follow(slashed); err != nil {
 		return file, err
 	}
-	opened, size, err := base.OpenRegular(f.fsys, file.path)
+	opened, size, err := fileio.OpenRegular(f.fsys, file.path)
 	if err != nil {
 		return file, err
 	}
@@ -110,7 +111,7 @@ func (f *folder) follow(location string) (string, error) {
 }
 
 func (f *folder) open(path string, offset, size int64) (io.ReadCloser, error) {
-	file, _, err := base.OpenRegular(f.fsys, path)
+	file, _, err := fileio.OpenRegular(f.fsys, path)
 	if err != nil {
 		return nil, err
 	}

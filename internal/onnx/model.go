@@ -10,6 +10,7 @@ import (
 	"io/fs"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // Model keeps its file open until Close.
@@ -109,13 +110,13 @@ type Axis struct {
 // read until ctx ends. Unless hold is nil, it is asked ahead for the memory that the model
 // takes, in pieces, and may refuse. The caller adds the path to an error.
 func Open(ctx context.Context, fsys fs.FS, path string, hold func(bytes int64) error) (*Model, error) {
-	f, size, err := base.OpenRegular(fsys, path)
+	f, size, err := fileio.OpenRegular(fsys, path)
 	if err != nil {
 		return nil, err
 	}
 	p := &parser{credit: base.Credit{Hold: hold}, folder: &folder{ctx: ctx, fsys: fsys, model: path}}
 	m := &Model{file: f}
-	if p.file, err = base.RandomAccess(ctx, f, size, p.credit.Take); err == nil {
+	if p.file, err = fileio.RandomAccess(ctx, f, size, p.credit.Take); err == nil {
 		err = p.model(m, size)
 	}
 	if err == nil {

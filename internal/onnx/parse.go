@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // The numbers of fields are those of onnx.proto. A field that has no bearing on inference
@@ -98,7 +99,7 @@ func (p *parser) model(m *Model, size int64) error {
 	case irVersion == 0 && m.Graph == nil && (kind == "" || kind == base.InvalidArgument):
 		start := make([]byte, min(size, 32))
 		p.read(start, 0)
-		return base.NotA("valid ONNX", start)
+		return fileio.NotA("valid ONNX", start)
 	case p.err != nil:
 		return p.err
 	case m.Graph == nil || len(m.Opsets) == 0:

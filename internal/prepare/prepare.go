@@ -87,7 +87,7 @@ func Schedule(ctx context.Context, d *device.Core, program *schedule.Program) (*
 	const firstArchWithBF16 = 80
 	card := d.Card()
 	plan, err := schedule.Make(ctx, schedule.Device{
-		Card: card, Room: Limits(d).Room, FewWarps: card.Code == driver.SPIRV,
+		Card: card, Room: Limits(d).Room,
 		TensorCores: func(t base.DType) bool { return d.TileTarget().Multiplies(t) },
 		BLAS: func(t base.DType) (bool, error) {
 			if card.Code != driver.PTX || t == base.BF16 && card.Arch < firstArchWithBF16 {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
 
@@ -48,7 +47,7 @@ func (s *scheduler) kinOf(c *cluster, step *Step) (all []kin) {
 		return nil
 	}
 	// Under Vulkan such steps overlap anyway, and equal ones then share their code, which a card fetches slowly.
-	if s.Code == driver.SPIRV && !s.Software && step.Groups.Max() >= s.units() {
+	if s.isVulkan() && !s.Software && step.Groups.Max() >= s.units() {
 		return nil
 	}
 	p := productOf(c.anchor.Value)

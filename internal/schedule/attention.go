@@ -82,17 +82,17 @@ func (d *Device) attentionTiles(a *attention, t base.DType, side int) (height, s
 		return rows(tileSideFor(a.rows.Max())), tileSideFor(a.keys.Max()), 0
 	case d.Software:
 		return rows(32), 32, 0
-	case !cores && d.FewWarps, side > 128 && d.FewWarps:
+	case !cores && d.isVulkan(), side > 128 && d.isVulkan():
 		return rows(min(64, 8192/powerOfTwo(side, 16, 256))), 32, warpgroup
 	case !cores && few:
 		return fewQueries, 32, warpgroup
 	case !cores && side > 64:
 		return rows(64), 64, 0
-	case few && d.FewWarps && side <= 64:
+	case few && d.isVulkan() && side <= 64:
 		return fewQueries, 64, warp
-	case few && !d.FewWarps && side <= 128:
+	case few && !d.isVulkan() && side <= 128:
 		return fewQueries, 128, warpgroup
-	case d.FewWarps && side <= 64 && a.count.Mul(a.rows.Over(128)).Max() >= 2*d.units():
+	case d.isVulkan() && side <= 64 && a.count.Mul(a.rows.Over(128)).Max() >= 2*d.units():
 		return rows(128), 64, warpgroup
 	}
 	return rows(64), 64, warpgroup

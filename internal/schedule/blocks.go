@@ -147,7 +147,7 @@ func (s *scheduler) thinBlockProduct(p *product, w *blockRows, out sink, rows in
 	}
 	piece := width * layers(t)
 	sharing := powerOfTwo(rows, 1, min(thin, mostHeld/piece))
-	if sharing > 1 || t == base.Q5_K || s.Software || s.Code == driver.SPIRV {
+	if sharing > 1 || t == base.Q5_K || s.Software || s.isVulkan() {
 		lines /= 2
 	}
 	for lines > 2 && p.batch.Mul(p.n).Max() < 3*lines*s.units() {
@@ -156,7 +156,7 @@ func (s *scheduler) thinBlockProduct(p *product, w *blockRows, out sink, rows in
 	l := s.newLaunch("blocks_thin", powerOfTwo(p.k.Max()/piece, warp, s.threads(mostThreads)))
 	l.shared = 4 * (lines*sharing + 1) * (l.Block + 1)
 	l.set(table{
-		"WIDTH": width, "LINES": lines, "SHARING": sharing, "SUBNORMAL": p.a.Type == base.F16 && s.Code != driver.SPIRV,
+		"WIDTH": width, "LINES": lines, "SHARING": sharing, "SUBNORMAL": p.a.Type == base.F16 && !s.isVulkan(),
 		"A": l.source(p.a, p.aFrame(), true), "SINK": l.ownedSink(out, dense(p.batch, p.m, p.n), lines, sharing),
 	}).run(p.batch.Mul(p.m.Over(sharing)).Mul(p.n.Over(lines)), w.bind(l, word), p.m, p.n, p.k)
 }
@@ -176,7 +176,7 @@ func (s *scheduler) blockTileSizes(p *product, rows int) (sizes []tileSize) {
 		heights, width, depth, deep = []int{32}, 32, 32, false
 	case !s.TensorCores(p.a.Type):
 		heights, width, depth, deep = []int{64}, 64, 32, false
-	case s.FewWarps: // which have no more sums, and decode less for each in a narrow tile
+	case s.isVulkan(): // which have no more sums, and decode less for each in a narrow tile
 		width, deep = 64, false
 	case s.Arch < hopper:
 		heights, deep = []int{128}, false
@@ -222,12 +222,12 @@ func (s *scheduler) chooseForBlocks(whole *product, rows int, followed bool) (be
 // blockTiles is tileProduct for weights of a block type.
 func (s *scheduler) blockTiles(p *product, out sink, t tileSize) {
 	w, a, widest := s.blockRowsOf(p.b, p.bFrame()), p.a, word
-	shuffled := w != nil && s.Code != driver.SPIRV && a.Type != base.F32 && base.AlignmentOf(w.array.Type) >= word
+	shuffled := w != nil && !s.isVulkan() && a.Type != base.F32 && base.AlignmentOf(w.array.Type) >= word
 	if shuffled {
 		four, two := tensor.Fixed(4), tensor.Fixed(2)
 		a = s.copyOf(a.Reshape(a.Count().Div(tensor.Fixed(32)), four, four, two).Permute(0, 2, 1, 3))
 	}
-	if shuffled || s.FewWarps && s.Features[driver.FeatureI64] {
+	if shuffled || s.isVulkan() && s.Features[driver.FeatureI64] {
 		widest = 2 * word
 	}
 	l, ragged, weights := s.newLaunch("blocks_large", 0), !p.k.IsMultiple(t.depth), any(unused)

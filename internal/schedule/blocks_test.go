@@ -25,7 +25,7 @@ import (
 func blockKernel(t *testing.T, weights base.DType, rows, lines int, c card) *kernel.Kernel {
 	m, d := &model{}, largeGPU(true)
 	if d.Code, d.Arch = driver.PTX, c.Arch; c.Path == tile.Groups {
-		d.Code, d.FewWarps = driver.SPIRV, true
+		d.Code = driver.SPIRV
 	}
 	y := m.op("matmul", m.input(f16, rows, 4096), m.weights(weights, lines, 4096), byRows)
 	plan, _ := m.plan(t, d, m.op("mul", m.op("silu", y), m.input(f16, rows, lines)))

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/kernel"
 	"github.com/gorun-gpu/gorun/internal/kernel/opt"
 	"github.com/gorun-gpu/gorun/internal/kernel/ptx"
@@ -96,7 +97,9 @@ func TestTilesSuitTheCards(t *testing.T) {
 			t.Run(c.name+"/"+name, func(t *testing.T) {
 				t.Parallel()
 				m, d := &model{}, largeGPU(false)
-				d.FewWarps = card.Path == tile.Groups
+				if card.Path == tile.Groups {
+					d.Code = driver.SPIRV
+				}
 				plan, _ := m.plan(t, d, c.build(m))
 				k := plan.Steps[slices.IndexFunc(plan.Steps, func(s Step) bool { return s.Kernel.Block == 0 || s.Kernel.file == "attention" })].Kernel
 				ir, _ := k.Compile()
@@ -111,7 +114,7 @@ func TestTilesSuitTheCards(t *testing.T) {
 				if ir.Gated = true; c.quick && !kernel.Calls(ir.Body, card.product) {
 					t.Errorf("the kernel has no %s", card.product.Name)
 				}
-				if d.FewWarps {
+				if d.isVulkan() {
 					_, err := spirv.Emit(ir, spirv.Target{Version: 0x10600, SubgroupSize: 32, PushBytes: 256, NVIDIA: true, Features: map[string]bool{"subgroups": true, "f16": true, "i8": true, "i64": true}})
 					if err != nil {
 						t.Error(err)

@@ -7,7 +7,7 @@ import (
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
 
-// A Convolution has a kernel only where each group has few results, or on a host few channels or many results. Any other becomes a product, in one of two ways.
+// A Convolution has a kernel only where each group has few results and it is no plain product, or on a host few channels or many results. Any other becomes a product, in one of two ways.
 
 // convolution has the sizes of one. A tap is one element of a window.
 type convolution struct {

@@ -201,7 +201,7 @@ func (b *builder) divide(i index, d, count tensor.Size) (q, r index) {
 		lane, r = r.lane, r.inLane(0)
 	}
 	from := []*slot{b.integer(r), b.size(d)}
-	if d.IsFixed() && d.Max() > 1 && (b.Code != driver.SPIRV || b.Features[driver.FeatureI64]) {
+	if d.IsFixed() && d.Max() > 1 && (!b.isVulkan() || b.Features[driver.FeatureI64]) {
 		reciprocal, shift := reciprocalArgs(d.Max())
 		from = append(from, b.argument(reciprocal), b.argument(shift))
 	}

@@ -19,9 +19,10 @@ type Device struct {
 	BLAS func(base.DType) (bool, error)
 	// TensorCores reports whether the device multiplies tiles of a type on those.
 	TensorCores func(base.DType) bool
-	// FewWarps says that tiles which need more than four subgroups are slow.
-	FewWarps bool
 }
+
+// isVulkan reports whether kernels are SPIR-V. Their tiles then have no asynchronous copies, and are slow with more than four subgroups.
+func (d *Device) isVulkan() bool { return d.Code == driver.SPIRV }
 
 // Program is calls of operators, in the order in which they take effect, and the other work between them.
 type Program struct {

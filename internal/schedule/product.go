@@ -100,7 +100,7 @@ func (s *scheduler) suitsTeams(p *product) bool {
 		return n <= thin || rows*n < leastTile*leastTile || p.work() <= little
 	case !s.TensorCores(p.a.Type):
 		large *= 32
-	case s.FewWarps:
+	case s.isVulkan():
 		large *= 8
 	}
 	if s.isHost() || !hasTiles(p.a.Type) || n < leastWidth || p.batch.Mul(p.n).Mul(p.k).Max() < large || p.b.Type != p.a.Type {

@@ -65,11 +65,11 @@ func (d *Device) machineFor(t base.DType) *machine {
 	switch {
 	case !hasTiles(t):
 		return &wideNumbers
-	case !d.TensorCores(t) && d.FewWarps:
+	case !d.TensorCores(t) && d.isVulkan():
 		return &vulkanPlain
 	case !d.TensorCores(t):
 		return &cudaPlain
-	case d.FewWarps:
+	case d.isVulkan():
 		return &vulkanCores
 	}
 	return &cudaCores

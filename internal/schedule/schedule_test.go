@@ -241,7 +241,7 @@ func TestKernelsOfPrograms(t *testing.T) {
 func TestChoiceOfLargeProduct(t *testing.T) {
 	unasked, narrow, plain := largeGPU(true), largeGPU(false), largeGPU(false)
 	unasked.BLAS = func(base.DType) (bool, error) { return false, base.Invalidf("the library was loaded for nothing") }
-	narrow.FewWarps, plain.TensorCores = true, func(base.DType) bool { return false }
+	narrow.Code, plain.TensorCores = driver.SPIRV, func(base.DType) bool { return false }
 	for _, c := range []struct {
 		d       Device
 		dtype   base.DType
@@ -283,7 +283,7 @@ func TestChoiceOfLargeProduct(t *testing.T) {
 
 func TestAModestProductTakesWhatFollows(t *testing.T) {
 	narrow := largeGPU(false)
-	narrow.FewWarps = true
+	narrow.Code = driver.SPIRV
 	for _, d := range []Device{largeGPU(true), largeGPU(false), narrow} {
 		for _, dtype := range []base.DType{f16, f32} {
 			for _, d.Units = range []int{1, 2, 16, 32, 132} {

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
 
@@ -16,7 +15,7 @@ func keyType(t base.DType) base.DType {
 
 // sortPer is how many items a thread sorts in its registers. Lavapipe takes seconds to compile a network for many.
 func (d *Device) sortPer() int {
-	if d.Software && d.Code == driver.SPIRV {
+	if d.Software && d.isVulkan() {
 		return 4
 	}
 	return mostPer

@@ -69,7 +69,7 @@ func (d *Device) groupFor(count, length int) teams {
 func (d *Device) streaming(length int, of base.DType, sharing int) teams {
 	// Under CUDA a few small teams in a group keep the most reads in flight. Vulkan pays more for their longer code.
 	const block, per, turns = 128, 2 * mostPer, 2
-	if d.Code == driver.SPIRV || sharing > 1 || of.Size() != 2 || length > mostTiles*warp*per {
+	if d.isVulkan() || sharing > 1 || of.Size() != 2 || length > mostTiles*warp*per {
 		return d.groupFor(d.fill(), length)
 	}
 	return teams{block: d.threads(block), team: powerOfTwo(length/(turns*per), warp, d.threads(block)), per: per}

@@ -117,7 +117,7 @@ func (l *launch) operand(o operand, t base.DType, once bool) table {
 // gainsByAligning weighs a copy of so many elements against slower loads. Under CUDA, rows that start on words lose little.
 func (d *Device) gainsByAligning(w window, count int, once bool) bool {
 	const few, word = 1 << 12, 4
-	inWords := !d.FewWarps && w.arg.Axes[2].Times(w.arg.Type.Size()).IsMultiple(word)
+	inWords := !d.isVulkan() && w.arg.Axes[2].Times(w.arg.Type.Size()).IsMultiple(word)
 	return count > few && (!once || count > quick && !inWords)
 }
 

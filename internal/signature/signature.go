@@ -1,4 +1,4 @@
-// Package signature reads the parameter lists of native kernels.
+// Package signature reads the parameter lists of native kernels, and lays arguments out for them.
 package signature
 
 import (

@@ -1,5 +1,5 @@
 // Package system is what differs between Linux and Windows in libraries, threads, processes,
-// paths and terminals. C code includes system.h, and its package imports this one.
+// clocks, paths and terminals. C code includes system.h, and its package imports this one.
 package system
 
 import _ "embed" // for the header

@@ -84,3 +84,18 @@ func TestCancelingAGroupEndsItsChildren(t *testing.T) {
 		t.Errorf("got %q and then %q", first, rest)
 	}
 }
+
+// However slow the machine is, one step among many is short.
+func TestNowHasFineSteps(t *testing.T) {
+	least := time.Hour
+	for range 1000 {
+		start, step := Now(), time.Duration(0)
+		for step == 0 {
+			step = Since(start)
+		}
+		least = min(least, step)
+	}
+	if least < 0 || least > 100*time.Microsecond {
+		t.Errorf("the least step is %v", least)
+	}
+}

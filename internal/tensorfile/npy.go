@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 const (
@@ -105,7 +106,7 @@ func readNPYHeader(src io.Reader, total int64) (string, int64, error) {
 		return "", 0, err
 	}
 	if !strings.HasPrefix(string(head), npyMagic) {
-		return "", 0, base.NotA(".npy", head)
+		return "", 0, fileio.NotA(".npy", head)
 	}
 	if len(head) < 32 {
 		return "", 0, base.Invalidf("it is cut short within its header, after %d bytes", len(head))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 const (
@@ -68,7 +69,7 @@ func readNPZ(r io.ReaderAt, size, room int64) (File, error) {
 	// Names are never used as paths here, so none is insecure.
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		if start := startOf(r, size); !strings.HasPrefix(string(start), "PK") {
-			return File{}, base.NotA(".npz", start)
+			return File{}, fileio.NotA(".npz", start)
 		}
 		return File{}, base.Invalidf("the archive is cut short or damaged: %w", err)
 	}

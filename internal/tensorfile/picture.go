@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/tensorfile/picture"
 )
 
@@ -13,7 +14,7 @@ import (
 func readPicture(r io.ReaderAt, size, room int64) (File, error) {
 	p, err := picture.Read(r, size)
 	if errors.Is(err, picture.ErrNotAPicture) {
-		err = base.NotA("PNG or JPEG", startOf(r, size))
+		err = fileio.NotA("PNG or JPEG", startOf(r, size))
 	}
 	if err != nil {
 		return File{}, err

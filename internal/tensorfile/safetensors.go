@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // A safetensors file is the length of its header in 8 bytes, the header as a
@@ -72,7 +73,7 @@ func readSafetensors(r io.ReaderAt, size int64) (File, error) {
 func readSafetensorsHeader(r io.ReaderAt, size int64) ([]byte, error) {
 	start := startOf(r, size)
 	if len(start) <= lengthBytes || !strings.ContainsRune("{ \t\r\n", rune(start[lengthBytes])) || start[lengthBytes-1] != 0 {
-		return nil, base.NotA(".safetensors", start)
+		return nil, fileio.NotA(".safetensors", start)
 	}
 	length := binary.LittleEndian.Uint64(start)
 	if err := checkHeaderLength(length, size-lengthBytes, maxSafetensorsHeader); err != nil {

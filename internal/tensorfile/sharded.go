@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 const maxIndex = maxSafetensorsHeader
@@ -62,9 +63,9 @@ func ReadSharded(f fs.File, readShard func(path string) (File, error)) (File, er
 }
 
 func readIndex(f fs.File) (x index, err error) {
-	text, err := base.ReadAtMost(f, maxIndex)
+	text, err := fileio.ReadAtMost(f, maxIndex)
 	if err == nil {
-		text, err = base.DecodeText(text)
+		text, err = fileio.DecodeText(text)
 	}
 	if err != nil {
 		return x, unreadable(err)

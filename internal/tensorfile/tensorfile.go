@@ -234,7 +234,7 @@ func inTensor(name string, err error) error {
 
 func errFormat(f Format) error { return base.Invalidf("got the unknown format %d", f) }
 
-// startOf returns the first bytes of a file, for base.NotA.
+// startOf returns the first bytes of a file, for fileio.NotA.
 func startOf(r io.ReaderAt, size int64) []byte {
 	start := make([]byte, min(size, 32))
 	n, _ := r.ReadAt(start, 0)

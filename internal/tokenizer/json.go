@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 const (
@@ -48,7 +49,7 @@ func (l *loader) fromJSON(file *io.SectionReader) {
 	d := &document{loader: l, src: text}
 	d.decoder = json.NewDecoder(d)
 	if first, _ := d.decoder.Token(); first != json.Delim('{') {
-		fail(base.NotA("tokenizer.json or GGUF", start))
+		fail(fileio.NotA("tokenizer.json or GGUF", start))
 	}
 	top := d.object(func(key string) any {
 		if key != "model" {

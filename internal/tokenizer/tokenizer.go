@@ -18,6 +18,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/tensorfile"
 	"github.com/gorun-gpu/gorun/internal/tensorfile/gguf"
 	"github.com/gorun-gpu/gorun/internal/tokenizer/pattern"
@@ -70,10 +71,10 @@ type loader struct {
 
 func (l *loader) load(fsys fs.FS, path string) (err error) {
 	defer catch(&err)
-	f, size, err := base.OpenRegular(fsys, path)
+	f, size, err := fileio.OpenRegular(fsys, path)
 	check(err)
 	defer f.Close()
-	r, err := base.RandomAccess(l.ctx, f, size, l.credit.Take)
+	r, err := fileio.RandomAccess(l.ctx, f, size, l.credit.Take)
 	check(err)
 	start := make([]byte, len(gguf.Magic))
 	if _, _ = r.ReadAt(start, 0); string(start) == gguf.Magic || tensorfile.FormatOf(path) == tensorfile.GGUF {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // An entry is a file named by the SHA-256 of its key. It holds entryMagic, the
@@ -132,7 +132,7 @@ func entryHeader(name string, payload []byte) []byte {
 func (c cache) load(name string) ([]byte, bool) {
 	const headerSize = len(entryMagic) + sha256.Size
 	path := filepath.Join(c.dir, name)
-	if info, err := os.Stat(path); err != nil || !base.IsFile(info) || info.Size() > c.maxBytes {
+	if info, err := os.Stat(path); err != nil || !fileio.IsFile(info) || info.Size() > c.maxBytes {
 		return nil, false
 	}
 	data, err := os.ReadFile(path)
@@ -147,7 +147,7 @@ func (c cache) store(name string, payload []byte) {
 	if int64(len(payload)) > c.maxBytes/2 || os.MkdirAll(c.dir, 0o700) != nil {
 		return
 	}
-	err := base.ReplaceFile(filepath.Join(c.dir, name), func(w io.Writer) error {
+	err := fileio.ReplaceFile(filepath.Join(c.dir, name), func(w io.Writer) error {
 		_, err := w.Write(append(entryHeader(name, payload), payload...))
 		return err
 	})

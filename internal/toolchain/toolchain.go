@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // File is text that a compiler sees under a plain name, without a directory.
@@ -38,7 +39,7 @@ func (u Unit) Key() []string {
 // stamp changes when the file at path is replaced. It is empty if there is none.
 func stamp(path string) string {
 	info, err := os.Stat(path)
-	if err != nil || !base.IsFile(info) {
+	if err != nil || !fileio.IsFile(info) {
 		return ""
 	}
 	return fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano())

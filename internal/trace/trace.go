@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // Writer streams one trace. It is safe across goroutines, and drops the events
@@ -43,13 +43,13 @@ type event struct {
 
 // New starts a trace, whose clock starts now.
 func New(out io.Writer) *Writer {
-	w := &Writer{start: base.Now(), out: bufio.NewWriterSize(out, 1<<16)}
+	w := &Writer{start: system.Now(), out: bufio.NewWriterSize(out, 1<<16)}
 	_, _ = w.out.WriteString(`{"displayTimeUnit":"ns","otherData":{"format":"gorun-trace","version":1},"traceEvents":[`)
 	return w
 }
 
 // Now reads the trace's clock, in seconds.
-func (w *Writer) Now() float64 { return base.Since(w.start).Seconds() }
+func (w *Writer) Now() float64 { return system.Since(w.start).Seconds() }
 
 // SetLine notes the script's present line.
 func (w *Writer) SetLine(file string, line int) {

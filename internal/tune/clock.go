@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/system"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -72,12 +72,12 @@ func (c Clock) Time(ctx context.Context, work func() error) (float64, error) {
 }
 
 func (c Clock) byHost(ctx context.Context, work func() error) (float64, error) {
-	start := base.Now()
+	start := system.Now()
 	err := work()
 	if err == nil {
 		err = c.sync(ctx)
 	}
-	return base.Since(start).Seconds(), err
+	return system.Since(start).Seconds(), err
 }
 
 func (c Clock) record(ctx context.Context) (*runtime.Event, error) {

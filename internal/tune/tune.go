@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/system"
 	"github.com/gorun-gpu/gorun/internal/toolchain"
 )
 
@@ -144,10 +145,10 @@ func (s *search) sort() {
 
 // try gives a trial one more round. It keeps the best, since whatever disturbs a round only adds time.
 func (s *search) try(t *Trial) error {
-	choice, start := s.Choices[t.Choice], base.Now()
+	choice, start := s.Choices[t.Choice], system.Now()
 	err := s.With(choice, func(c Candidate) error {
 		warmUp := 0.0
-		if idle := base.Since(start).Seconds(); idle >= longIdle {
+		if idle := system.Since(start).Seconds(); idle >= longIdle {
 			warmUp = min(idle, mostWarmUp)
 		}
 		seconds, err := round(c, warmUp)

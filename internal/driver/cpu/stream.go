@@ -8,6 +8,7 @@ import (
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/driver/cpu/launch"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // stream runs its tasks one after another, on a goroutine that lives only while
@@ -59,8 +60,8 @@ func (s *stream) begin(t *task) bool {
 	if t.op != driver.OpGraph {
 		return s.beginOne(t, t.stop())
 	}
-	for start := base.Now(); len(t.nodes) > 0; t.nodes = t.nodes[1:] {
-		if base.Since(start) > briefGraph || !s.beginOne(t.nodes[0], t.stop()) {
+	for start := system.Now(); len(t.nodes) > 0; t.nodes = t.nodes[1:] {
+		if system.Since(start) > briefGraph || !s.beginOne(t.nodes[0], t.stop()) {
 			return false
 		}
 		if !s.run(t.nodes[0], t.stop()) {
@@ -175,7 +176,7 @@ func (s *stream) run(t *task, stop *atomic.Bool) (whole bool) {
 	case driver.OpDiscard:
 		t.buffers[0].Mark(false)
 	case driver.OpTimestamp:
-		t.timer.at = base.Now()
+		t.timer.at = system.Now()
 	case driver.OpGraph:
 		for _, node := range t.nodes {
 			if !s.run(node, stop) {

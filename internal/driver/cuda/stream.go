@@ -16,8 +16,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // directCommands is how many unfinished commands make a burst. Below it, waking
@@ -113,7 +113,7 @@ func (s *stream) result(p C.gcu_progress) (uint64, error) {
 func (s *stream) Wait(value uint64, timeout time.Duration) (uint64, error) {
 	waiters.Add(1)
 	defer waiters.Add(-1)
-	start := base.Now()
+	start := system.Now()
 	for waited := time.Duration(0); ; {
 		crowded := waiters.Load() > crowd
 		var spin time.Duration
@@ -124,7 +124,7 @@ func (s *stream) Wait(value uint64, timeout time.Duration) (uint64, error) {
 		if counter >= value || err != nil {
 			return counter, err
 		}
-		if waited = base.Since(start); waited >= timeout {
+		if waited = system.Since(start); waited >= timeout {
 			return counter, nil
 		}
 		if waited >= hotWait {

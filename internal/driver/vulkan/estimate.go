@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 const (
@@ -132,9 +132,9 @@ func (w *workload) reset() {
 	*w = workload{counts: w.counts[:0], ends: w.ends[:0]}
 }
 
-var epoch = base.Now()
+var epoch = system.Now()
 
-func clock() time.Duration { return base.Since(epoch) }
+func clock() time.Duration { return system.Since(epoch) }
 
 // stopwatch times a stream's batches by when the host looks at its semaphore, which
 // costs the device nothing.

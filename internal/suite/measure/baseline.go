@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/suite/report"
 )
 
@@ -90,7 +91,7 @@ func (b *Baseline) Foreign(entries []report.Entry) (foreign bool) {
 
 // CheckSave refuses what Save would.
 func CheckSave(file string) error {
-	out, err := base.FindOutput(file)
+	out, err := fileio.FindOutput(file)
 	if err == nil && !out.Stream {
 		_, err = extendable(file)
 	}
@@ -116,7 +117,7 @@ func Save(file string, entries []report.Entry) error {
 	if !slices.ContainsFunc(entries, func(e report.Entry) bool { return e.Benchmark != nil }) {
 		return nil
 	}
-	out, err := base.FindOutput(file)
+	out, err := fileio.FindOutput(file)
 	if err != nil {
 		return err
 	}

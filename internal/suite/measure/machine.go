@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/suite/report"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // longestPace bounds each timing of the machine after a sample.
@@ -83,10 +83,10 @@ func (ThisMachine) ProcessorTime() float64 { return processorTime().Seconds() }
 // Pace implements Machine.
 func (ThisMachine) Pace(span time.Duration, cores int) (int, float64) {
 	var pieces atomic.Int64
-	start := base.Now()
+	start := system.Now()
 	work := func() {
 		var done int64
-		for ; done == 0 || base.Since(start) < span; done++ {
+		for ; done == 0 || system.Since(start) < span; done++ {
 			piece()
 		}
 		pieces.Add(done)
@@ -97,7 +97,7 @@ func (ThisMachine) Pace(span time.Duration, cores int) (int, float64) {
 	}
 	work()
 	wg.Wait()
-	return int(pieces.Load()), base.Since(start).Seconds()
+	return int(pieces.Load()), system.Since(start).Seconds()
 }
 
 // piece calls, branches and moves memory, as an interpreter does. Baselines hold its

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
-	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/suite/report"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 const (
@@ -95,11 +95,11 @@ func (s *sampler) collect() (*report.Measurement, error) {
 	}
 	for start := s.spent; !settled(m, s.spent-start); m.Median, m.Spread = summarize(m.Samples) {
 		if s.Chill != nil {
-			began := base.Now()
+			began := system.Now()
 			if err := s.Chill(); err != nil {
 				return nil, err
 			}
-			s.spent += base.Since(began).Seconds()
+			s.spent += system.Since(began).Seconds()
 		}
 		sample, err := next()
 		if err != nil {
@@ -186,13 +186,13 @@ func awaitTick(telemetry func() (map[string]float64, error)) reading {
 	if _, counts := first["energy"]; err != nil || !counts {
 		return r
 	}
-	for deadline := base.Now().Add(tickWait); !r.ticked && base.Now().Before(deadline); {
+	for deadline := system.Now().Add(tickWait); !r.ticked && system.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 		figures, err := telemetry()
 		if err != nil {
 			break
 		}
-		r = reading{figures, base.Now(), figures["energy"] > first["energy"]}
+		r = reading{figures, system.Now(), figures["energy"] > first["energy"]}
 	}
 	return r
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 const (
@@ -72,10 +73,10 @@ func readFile(path string) (data []byte, err error) {
 	f, err := os.Open(path)
 	if err == nil {
 		defer f.Close()
-		data, err = base.ReadAtMost(f, maxFile)
+		data, err = fileio.ReadAtMost(f, maxFile)
 	}
 	if err == nil {
-		data, err = base.DecodeText(data)
+		data, err = fileio.DecodeText(data)
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err

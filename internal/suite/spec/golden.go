@@ -16,6 +16,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/device"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/suite/compare"
 	"github.com/gorun-gpu/gorun/internal/tensorfile"
 	"github.com/gorun-gpu/gorun/runtime"
@@ -173,7 +174,7 @@ func (c *check) saveGolden(b *runtime.Buffer, g *goldenFile, old *os.File) error
 	file.Tensors = append(slices.DeleteFunc(file.Tensors, g.isIt), tensorfile.Tensor{
 		Name: g.member, Type: t, Shape: b.Shape(), Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil },
 	})
-	return base.WriteFileAtomic(g.path, func(w io.Writer) error {
+	return fileio.WriteFileAtomic(g.path, func(w io.Writer) error {
 		defer old.Close() // Windows replaces no file that is open
 		return file.Write(w, tensorfile.FormatOf(g.path))
 	})

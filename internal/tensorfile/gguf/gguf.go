@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // Magic is how a file starts.
@@ -120,7 +121,7 @@ func (t *Tensor) in(err error) error { return base.Prefix(err, "tensor %s", base
 
 func (h *header) checkStart() error {
 	if start, _ := h.src.Peek(32); len(start) < len(Magic) || string(start[:len(Magic)]) != Magic {
-		return base.NotA("GGUF", start)
+		return fileio.NotA("GGUF", start)
 	}
 	h.take(len(Magic))
 	switch version := number[uint32](h); {

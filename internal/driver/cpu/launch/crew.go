@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // linger is how long a goroutine looks for what it waits for before it sleeps or ends. Waking a thread
@@ -68,7 +68,7 @@ func await(done func() bool) {
 	if done() {
 		return
 	}
-	for start := base.Now(); !done() && base.Since(start) < linger; {
+	for start := system.Now(); !done() && system.Since(start) < linger; {
 		runtime.Gosched()
 	}
 }

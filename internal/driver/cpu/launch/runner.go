@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // These are in the units of a Plan's Cost.
@@ -86,7 +86,7 @@ func (r *Runner) Begin(p Program, l Launch) Progress {
 		return Declined
 	}
 	r.bind()
-	r.worker.brief, r.worker.since = true, base.Now()
+	r.worker.brief, r.worker.since = true, system.Now()
 	if r.machine.Work(&r.worker); r.worker.paused {
 		return Paused
 	}
@@ -208,10 +208,10 @@ func (w *Worker) Poll() bool {
 		return true
 	}
 	if w.since.IsZero() {
-		w.since = base.Now()
+		w.since = system.Now()
 		return false
 	}
-	passed := base.Since(w.since)
+	passed := system.Since(w.since)
 	switch w.polls++; {
 	case w.brief:
 		w.paused = passed >= briefFor
@@ -224,7 +224,7 @@ func (w *Worker) Poll() bool {
 		return false
 	}
 	stretch := int(time.Duration(w.polls*w.Stretch()) * pollEvery / passed)
-	w.since, w.polls, w.spare = base.Now(), 0, min(max(stretch, 1), mostStretch)-1
+	w.since, w.polls, w.spare = system.Now(), 0, min(max(stretch, 1), mostStretch)-1
 	return false
 }
 

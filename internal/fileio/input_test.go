@@ -1,4 +1,4 @@
-package base
+package fileio_test
 
 import (
 	"errors"
@@ -7,6 +7,10 @@ import (
 	"testing"
 	"testing/fstest"
 	"testing/iotest"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
+	"github.com/gorun-gpu/gorun/internal/rig"
 )
 
 func TestReadAtMost(t *testing.T) {
@@ -15,15 +19,15 @@ func TestReadAtMost(t *testing.T) {
 		for _, size := range []int{0, 1, 1 << 12, 1<<12 + 1, limit - 1, limit, limit + 1} {
 			text := strings.Repeat("0123456", size)[:size]
 			f, _ := fstest.MapFS{"f": {Data: []byte(text), Mode: mode}}.Open("f")
-			if data, err := ReadAtMost(f, limit); size > limit {
-				wantKind(t, err, InvalidArgument, "larger than the limit of 12 KiB")
+			if data, err := fileio.ReadAtMost(f, limit); size > limit {
+				rig.Refused(t, err, base.InvalidArgument, "larger than the limit of 12 KiB")
 			} else if string(data) != text || err != nil {
 				t.Errorf("%d bytes in mode %v: got %d bytes, %v", size, mode, len(data), err)
 			}
 		}
 	}
 	f, _ := fstest.MapFS{"f": {}}.Open("f")
-	if _, err := ReadAtMost(failing{f}, limit); !errors.Is(err, iotest.ErrTimeout) {
+	if _, err := fileio.ReadAtMost(failing{f}, limit); !errors.Is(err, iotest.ErrTimeout) {
 		t.Errorf("got %v, want the file's error", err)
 	}
 }
@@ -40,7 +44,7 @@ func TestDecodeText(t *testing.T) {
 		"\xfe\xff\xd8\x3d\xde\x00\x00a":         "😀a",
 		"\xfe\xff\xd8\x3d\x00a\xde\x00\xd8\x3d": "\ufffda\ufffd\ufffd",
 	} {
-		if got, err := DecodeText([]byte(data)); string(got) != want || err != nil {
+		if got, err := fileio.DecodeText([]byte(data)); string(got) != want || err != nil {
 			t.Errorf("%q: got %q, %v; want %q", data, got, err, want)
 		}
 	}
@@ -48,20 +52,20 @@ func TestDecodeText(t *testing.T) {
 		"\xff\xfe\x00\x00a\x00\x00\x00": "UTF-32", "\x00\x00\xfe\xff": "UTF-32",
 		"a\x00b\x00": "no byte-order mark", "\x00a\x00b": "no byte-order mark", "a\x00\x00\x00": "no byte-order mark",
 	} {
-		_, err := DecodeText([]byte(data))
-		wantKind(t, err, InvalidArgument, want)
+		_, err := fileio.DecodeText([]byte(data))
+		rig.Refused(t, err, base.InvalidArgument, want)
 	}
 }
 
 func TestOpenAnyCase(t *testing.T) {
 	files := fstest.MapFS{"a.lua": {}, "a.LUA": {}, "b.LUA": {}, "c.Lua": {}, "D.lua": {}}
 	for path, want := range map[string]string{"a.lua": "a.lua", "b.lua": "b.LUA", "c.lua": "c.Lua"} {
-		if f, name, err := OpenAnyCase(path, files.Open); f == nil || name != want || err != nil {
+		if f, name, err := fileio.OpenAnyCase(path, files.Open); f == nil || name != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", path, name, err, want)
 		}
 	}
 	for _, path := range []string{"d.lua", "a", "a."} {
-		if _, name, err := OpenAnyCase(path, files.Open); name != path || !errors.Is(err, fs.ErrNotExist) {
+		if _, name, err := fileio.OpenAnyCase(path, files.Open); name != path || !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s: got %s, %v; want no file", path, name, err)
 		}
 	}
@@ -71,7 +75,7 @@ func TestOpenAnyCase(t *testing.T) {
 func TestOpenRegularTakesAFileOfTheCloud(t *testing.T) {
 	files := fstest.MapFS{"cloud": {Mode: fs.ModeIrregular}, "junction": {Mode: fs.ModeIrregular | fs.ModeDir}, "pipe": {Mode: fs.ModeNamedPipe}}
 	for name := range files {
-		if _, _, err := OpenRegular(files, name); (err == nil) != (name == "cloud") {
+		if _, _, err := fileio.OpenRegular(files, name); (err == nil) != (name == "cloud") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package base
+package fileio_test
 
 import (
 	"io"
@@ -6,6 +6,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/fileio"
+	"github.com/gorun-gpu/gorun/internal/rig"
 )
 
 func writing(text string, result error) func(io.Writer) error {
@@ -28,19 +32,19 @@ func wantOnlyFile(t *testing.T, path, want string) {
 
 func TestFailedWriteLeavesTheFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a")
-	if err := WriteFileAtomic(path, writing("old", nil)); err != nil {
+	if err := fileio.WriteFileAtomic(path, writing("old", nil)); err != nil {
 		t.Fatal(err)
 	}
-	wantKind(t, WriteFileAtomic(path, writing("half", io.ErrShortWrite)), Unavailable, "cannot write "+path)
-	wantKind(t, WriteFileAtomic(path, writing("half", Errorf(DeviceLost, "gone"))), DeviceLost, "gone")
+	rig.Refused(t, fileio.WriteFileAtomic(path, writing("half", io.ErrShortWrite)), base.Unavailable, "cannot write "+path)
+	rig.Refused(t, fileio.WriteFileAtomic(path, writing("half", base.Errorf(base.DeviceLost, "gone"))), base.DeviceLost, "gone")
 	func() {
 		defer func() { _ = recover() }()
-		_ = WriteFileAtomic(path, func(io.Writer) error { panic("a script's error") })
+		_ = fileio.WriteFileAtomic(path, func(io.Writer) error { panic("a script's error") })
 	}()
 	wantOnlyFile(t, path, "old")
 
-	wantKind(t, WriteFileAtomic(filepath.Dir(path), writing("", nil)), InvalidArgument, "it is a directory")
-	wantKind(t, WriteFileAtomic(filepath.Join(path, "b"), writing("", nil)), InvalidArgument, "cannot write")
+	rig.Refused(t, fileio.WriteFileAtomic(filepath.Dir(path), writing("", nil)), base.InvalidArgument, "it is a directory")
+	rig.Refused(t, fileio.WriteFileAtomic(filepath.Join(path, "b"), writing("", nil)), base.InvalidArgument, "cannot write")
 }
 
 func TestWriteFollowsLinksAndKeepsTheMode(t *testing.T) {
@@ -57,11 +61,11 @@ func TestWriteFollowsLinksAndKeepsTheMode(t *testing.T) {
 	}
 	must(os.Mkdir(filepath.Dir(target), 0o700))
 	must(os.Symlink("sub/target", link))
-	must(WriteFileAtomic(link, writing("first", nil)))
+	must(fileio.WriteFileAtomic(link, writing("first", nil)))
 	wantOnlyFile(t, target, "first")
 
 	must(os.Chmod(target, 0o640))
-	must(WriteFileAtomic(link, writing("second", nil)))
+	must(fileio.WriteFileAtomic(link, writing("second", nil)))
 	wantOnlyFile(t, target, "second")
 	if info, err := os.Stat(target); err != nil || info.Mode() != 0o640 {
 		t.Errorf("got %v, %v; want the mode 0640", info, err)
@@ -69,5 +73,5 @@ func TestWriteFollowsLinksAndKeepsTheMode(t *testing.T) {
 
 	loop := filepath.Join(dir, "loop")
 	must(os.Symlink(loop, loop))
-	wantKind(t, WriteFileAtomic(loop, writing("", nil)), InvalidArgument, "symbolic links")
+	rig.Refused(t, fileio.WriteFileAtomic(loop, writing("", nil)), base.InvalidArgument, "symbolic links")
 }

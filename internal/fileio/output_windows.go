@@ -1,4 +1,4 @@
-package base
+package fileio
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package base
+package fileio
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/gorun-gpu/gorun/internal/base"
 )
 
 // WriteFileAtomic gives a file the bytes that write produces, or leaves it as it
@@ -40,7 +42,7 @@ var descriptors = regexp.MustCompile(`^/(dev|proc/\d+(/task/\d+)?)/fd$`)
 // FindOutput follows a path, and refuses what must not be written. It opens no stream.
 func FindOutput(path string) (Output, error) {
 	if path == "" || strings.ContainsRune(path, 0) {
-		return Output{}, Invalidf("got the path %s, want a file's name", Quote(path))
+		return Output{}, base.Invalidf("got the path %s, want a file's name", base.Quote(path))
 	}
 	if isDevice(path) {
 		return Output{Target: path, Stream: true, name: path}, nil
@@ -91,7 +93,7 @@ func (o Output) refusal(err error) error {
 	if err == nil {
 		return nil
 	}
-	return Invalidf("cannot write %s: %w", o.name, cmp.Or(errors.Unwrap(err), err))
+	return base.Invalidf("cannot write %s: %w", o.name, cmp.Or(errors.Unwrap(err), err))
 }
 
 // Open is for what is written in place, as it comes. It empties a file.
@@ -136,8 +138,8 @@ func (o Output) replace(write func(io.Writer) error) error {
 }
 
 func (o Output) failure(err error) error {
-	if err == nil || KindOf(err) != "" {
+	if err == nil || base.KindOf(err) != "" {
 		return err
 	}
-	return Errorf(Unavailable, "cannot write %s: %w", o.name, err)
+	return base.Errorf(base.Unavailable, "cannot write %s: %w", o.name, err)
 }

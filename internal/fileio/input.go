@@ -1,4 +1,5 @@
-package base
+// Package fileio opens and reads the files that users give, and writes theirs whole or not at all.
+package fileio
 
 import (
 	"bytes"
@@ -12,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/gorun-gpu/gorun/internal/base"
 )
 
 // IsFile reports whether info is that of a regular file. One in a folder that Windows keeps in the cloud counts, though Go calls it irregular.
@@ -27,7 +30,7 @@ func OpenRegular(fsys fs.FS, path string) (f fs.File, size int64, err error) {
 	// Opening a pipe would block, so the kind of file is checked first.
 	info, err := stat(path)
 	if err == nil && !IsFile(info) {
-		return nil, 0, Invalidf("it is not a regular file")
+		return nil, 0, base.Invalidf("it is not a regular file")
 	}
 	if err == nil {
 		f, err = open(path)
@@ -36,7 +39,7 @@ func OpenRegular(fsys fs.FS, path string) (f fs.File, size int64, err error) {
 		err = pathErr.Err
 	}
 	if err != nil {
-		return nil, 0, Invalidf("%w", err)
+		return nil, 0, base.Invalidf("%w", err)
 	}
 	return f, info.Size(), nil
 }
@@ -76,7 +79,7 @@ func ReadFull(r io.Reader, dst []byte) error {
 		n, err := r.Read(dst)
 		dst = dst[n:]
 		if err == io.EOF && len(dst) > 0 {
-			return Invalidf("the data ends %d bytes early", len(dst))
+			return base.Invalidf("the data ends %d bytes early", len(dst))
 		}
 		if err != nil && err != io.EOF {
 			return err
@@ -89,13 +92,13 @@ func ReadFull(r io.Reader, dst []byte) error {
 // gives away an error page or a pointer file that was downloaded in its place.
 func NotA(kind string, start []byte) error {
 	if len(start) == 0 {
-		return Invalidf("it is empty, so it is not a %s file", kind)
+		return base.Invalidf("it is empty, so it is not a %s file", kind)
 	}
-	return Invalidf("it is not a %s file: it starts with %s", kind, Quote(string(start)))
+	return base.Invalidf("it is not a %s file: it starts with %s", kind, base.Quote(string(start)))
 }
 
 // ReadAtMost reads all of a file, or refuses one of more than limit bytes as
-// InvalidArgument. A regular file is refused unread, and an endless one costs
+// base.InvalidArgument. A regular file is refused unread, and an endless one costs
 // little more memory than the limit.
 func ReadAtMost(f fs.File, limit int64) ([]byte, error) {
 	const least, most = 4 << 10, 4 << 20
@@ -125,7 +128,7 @@ func ReadAtMost(f fs.File, limit int64) ([]byte, error) {
 }
 
 func errLarger(limit int64) error {
-	return Invalidf("it is larger than the limit of %s", FormatSize(limit))
+	return base.Invalidf("it is larger than the limit of %s", base.FormatSize(limit))
 }
 
 // DecodeText undoes what editors and shells do to text: byte-order marks, UTF-16
@@ -133,11 +136,11 @@ func errLarger(limit int64) error {
 func DecodeText(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, Invalidf("%w", err)
+		return nil, base.Invalidf("%w", err)
 	}
 	text = bytes.TrimLeft(text, "\ufeff")
 	if bytes.IndexByte(text[:min(len(text), 4)], 0) >= 0 {
-		return nil, Invalidf("it has a NUL byte near its start, like UTF-32, or UTF-16 with no byte-order mark; save it as UTF-8")
+		return nil, base.Invalidf("it has a NUL byte near its start, like UTF-32, or UTF-16 with no byte-order mark; save it as UTF-8")
 	}
 	if bytes.IndexByte(text, '\r') >= 0 {
 		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
