@@ -3,6 +3,8 @@ local M = {}
 
 function M.same(x) return x end
 M.kept = M.same
+-- This changes no number. But if x is a product, it is the one sum that the compiler fuses it into.
+function M.rounded(x) return x + -0.0 end
 function M.add(a, b) return a + b end
 function M.sub(a, b) return a - b end
 function M.mul(a, b) return a * b end

@@ -173,7 +173,7 @@ func (b *builder) compute(v *tensor.Value, i index, guard *slot) *slot {
 	case v == b.anchor && b.instead != nil:
 		return b.step("map", 1, v.Type, "same", b.element(b.instead, i, guard))[0]
 	case v == b.anchor && (v.Op != tensor.OpView || i.key() == b.here.key()): // a view may be needed elsewhere too
-		return b.step("map", 1, v.Type, "same", b.given)[0]
+		return b.rounded(v, b.step("map", 1, v.Type, "same", b.given)[0])
 	}
 	switch v.Op {
 	case tensor.OpRead:
@@ -194,13 +194,24 @@ func (b *builder) compute(v *tensor.Value, i index, guard *slot) *slot {
 		args[at] = b.element(arg, i, guard)
 	}
 	if v.Own == nil {
-		return b.step("map", 1, v.Type, v.Function, args...)[0]
+		return b.rounded(v, b.step("map", 1, v.Type, v.Function, args...)[0])
 	}
 	result := b.step("own", 1, v.Type, v.Own, args...)[0]
 	if b.checked = b.checked || v.NeedsChecks(); guard != nil && v.NeedsChecks() {
 		result = b.step("own_if", 1, v.Type, v.Own, append([]*slot{guard}, args...)...)[0]
 	}
-	return result
+	return b.rounded(v, result)
+}
+
+// rounded returns v's element, so that all its readers see one number. If it ends in a product, a sum would else take that unrounded,
+// and s - floor(s) could be negative. A narrow float is rounded by its cast.
+func (b *builder) rounded(v *tensor.Value, element *slot) *slot {
+	product := v.Own != nil || v.Op == tensor.OpNormalize || v.Op == tensor.OpAttention ||
+		v.Op == tensor.OpMap && slices.Contains([]string{"mul", "square", "gelu_f64"}, v.Function)
+	if !product || v.Type != base.F32 && v.Type != base.F64 {
+		return element
+	}
+	return b.step("map", 1, v.Type, "rounded", element)[0]
 }
 
 // through returns which element of its source a view has as element i.

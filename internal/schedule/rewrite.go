@@ -21,8 +21,8 @@ func (l *linker) rewrite(v *tensor.Value) *tensor.Value {
 		}
 		return l.spread(v)
 	case tensor.OpReduce:
-		if v.Args[0].Shape[v.Axis].Is(1) {
-			return ofOneElement(v)
+		if v.Args[0].Shape[v.Axis].Is(1) && (v.Function == tensor.ArgMax || v.Function == tensor.ArgMin) {
+			return zeros(v.Type, v.Shape)
 		}
 		return l.byTerms(v)
 	case tensor.OpConvolution:
@@ -55,14 +55,6 @@ func (d *Device) spread(v *tensor.Value) *tensor.Value {
 		return productByReduction(v, p)
 	}
 	return v
-}
-
-// ofOneElement returns a Reduce along an axis that has no more.
-func ofOneElement(v *tensor.Value) *tensor.Value {
-	if v.Function == tensor.ArgMax || v.Function == tensor.ArgMin {
-		return zeros(v.Type, v.Shape)
-	}
-	return v.Args[0].Cast(v.Type)
 }
 
 // byTerms returns a Reduce over a few elements of a view, such as a pool's windows, as a sum of terms. They share the work on their addresses.

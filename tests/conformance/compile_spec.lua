@@ -27,6 +27,23 @@ describe("gpu.compile", function()
     assert.are.equal(4, traces())
   end)
 
+  it("gives all the readers of a product the same number", function()
+    local x, w = floats({2, 3}, {12345678901, 2e10, 3e10, 7654321987, 5e9, 6e9}), floats(3, {1.1e10, 1.3e10, 1.7e10})
+    for name, product in pairs{
+      mul = function(a) return a * 1.7 end,
+      pow = function(a) return a ^ 2 end,
+      map = function(a) return ops.map(function(v) return v * 1.7 end, a) end,
+      rms_norm = function(a) return ops.rms_norm(a, w) end,
+      softmax = function(a) return ops.softmax(a / 1e10) end,
+    } do
+      local rest = gpu.compile(function(a)
+        local s = product(a)
+        return s - ops.relu(s)
+      end)
+      assert.are.same({name, 0, 0, 0, 0, 0, 0}, {name, unpack(rest(x):read())})
+    end
+  end)
+
   it("takes and returns tables, with their metatables and cycles", function()
     local Layer = {}
     Layer.__index = Layer
