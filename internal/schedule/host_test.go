@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/gorun-gpu/gorun/internal/ops"
@@ -25,6 +26,17 @@ func TestWeightsInStripsAreReadWhereTheyLie(t *testing.T) {
 		if plan, names := m.plan(t, hostCPU(), build(m, w)); len(plan.Steps) != 1 || plan.Steps[0].Kernel.constants["STRIPS"] != true {
 			t.Errorf("%s: got %s, want one kernel that takes strips", name, names)
 		}
+	}
+}
+
+func TestAHostMultipliesSiblingsWithItsOwnKernel(t *testing.T) {
+	m := &model{}
+	x := m.input(f32, 4096, 384)
+	heads := func() value {
+		return m.op("reshape", m.op("matmul", x, m.weights(f32, 384, 384), byRows), list{32, 12, 128, 32})
+	}
+	if _, names := m.plan(t, hostCPU(), m.op("attention", heads(), heads(), heads())); !strings.Contains(names, ") host_product ") || strings.Count(names, "host_product") != 1 {
+		t.Errorf("got %s, want one host_product by all the weights", names)
 	}
 }
 

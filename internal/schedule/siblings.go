@@ -108,7 +108,7 @@ func (s *scheduler) emitTogether(members []sibling) {
 	if biased {
 		root = tensor.Map(tensor.Add, t, all, s.copyOf(tensor.Concat(biases, 0)).Expand(all.Shape))
 	}
-	s.product(all, sink{stores: []store{{root, array}}, anchor: all})
+	s.anchored(sink{stores: []store{{root, array}}, anchor: all})
 	var start tensor.Size
 	for _, sib := range members {
 		s.held[sib.stores[0].Value], start = array.Slice(1, start, sib.n, 1), start.Add(sib.n)
