@@ -81,7 +81,7 @@ func TestASlowHostHoldsNoLongRunBack(t *testing.T) {
 		r.sync()
 		before := s.sent.Load()
 		s.device.courier.working.Lock() // so that no estimate changes
-		assume(step, worthASubmit)
+		assume(step, mostPatience)
 		for range 12 {
 			r.submit(step)
 			time.Sleep(2 * mostPatience)

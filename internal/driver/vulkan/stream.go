@@ -136,9 +136,9 @@ func (s *stream) add(c *driver.Command) error {
 	return s.next.batch.flush()
 }
 
-// hasWaited reports whether the open batch is to go ahead, so that the device does not idle.
+// hasWaited reports whether the open batch is to go ahead, so that the device does not idle. A burst of short launches never reads the clock.
 func (s *stream) hasWaited(b *recording) bool {
-	if b.work.estimate < worthASubmit || clock()-s.opened <= s.patience {
+	if b.work.estimate < max(worthASubmit, s.patience) || clock()-s.opened <= s.patience {
 		return false
 	}
 	s.patience = min(2*s.patience, mostPatience)
