@@ -198,7 +198,7 @@ func (p *product) takesLaunches() bool { return p.span > 0 && p.spans.Max()*p.sp
 // chooseForBlocks is choose for weights of a block type.
 func (s *scheduler) chooseForBlocks(whole *product, rows int, followed bool) (best choice) {
 	const leastSpan, mostParts, longestBlock = 512, 8, 256
-	if s.isHost() || rows <= thin || rows <= thinBlocks && s.blockRowsOf(whole.b, whole.bFrame()) != nil {
+	if rows <= thin || rows <= thinBlocks && s.blockRowsOf(whole.b, whole.bFrame()) != nil {
 		return choice{way: byTeams, rows: rows}
 	}
 	least, k := math.Inf(1), whole.k.Max()

@@ -140,7 +140,7 @@ func (s *scheduler) mark(n *node) {
 		n.follows = slices.ContainsFunc(n.args, func(arg *node) bool { return arg.follows && arg.users == 1 && !arg.kept })
 	case isAnchor(n.Value):
 		s.name = s.program.Nodes[n.call].Name
-		if n.follows = true; n.Op == tensor.OpProduct {
+		if n.follows = true; n.Op == tensor.OpProduct && !s.isHost() { // all a host's products take a formula
 			p := productOf(n.Value)
 			n.follows = s.choose(p, p.m.Max(), !n.absorbed).goesOn()
 		} else if n.Op == tensor.OpScatter {

@@ -72,7 +72,7 @@ type choice struct {
 // goesOn reports whether the kernel can take a formula for its result.
 func (c choice) goesOn() bool { return c.way != byLibrary && (c.span > 0 || !c.tile.isBare()) }
 
-// choose is the one place that picks a kernel, for a product of up to so many rows.
+// choose is the one place that picks a GPU's kernel, for a product of up to so many rows.
 func (s *scheduler) choose(whole *product, rows int, followed bool) choice {
 	if base.IsBlock(whole.b.Type) {
 		return s.chooseForBlocks(whole, rows, followed)
@@ -103,7 +103,7 @@ func (s *scheduler) suitsTeams(p *product) bool {
 	case s.isVulkan():
 		large *= 8
 	}
-	if s.isHost() || !hasTiles(p.a.Type) || n < leastWidth || p.batch.Mul(p.n).Mul(p.k).Max() < large || p.b.Type != p.a.Type {
+	if !hasTiles(p.a.Type) || n < leastWidth || p.batch.Mul(p.n).Mul(p.k).Max() < large || p.b.Type != p.a.Type {
 		return true
 	}
 	w, inMemory := s.lying(p.b, p.batch, p.k, p.n)
@@ -218,7 +218,7 @@ func (s *scheduler) smallProduct(p *product, out sink, rows int) {
 func (s *scheduler) alongDepth(p *product, factor *tensor.Value, f frame, readers int) *tensor.Value {
 	const fewReaders, largestCopy = 64, 1 << 22
 	switch {
-	case readers < fewReaders || s.isHost() || factor.Count().Max() > largestCopy || s.pace(factor, f) != 1:
+	case readers < fewReaders || factor.Count().Max() > largestCopy || s.pace(factor, f) != 1:
 		return factor
 	case factor == p.a:
 		return s.copyOf(factor)

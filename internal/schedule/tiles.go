@@ -116,7 +116,7 @@ func (l *launch) operand(o operand, t base.DType, once bool) table {
 
 // gainsByAligning weighs a copy of so many elements against slower loads. Under CUDA, rows that start on words lose little.
 func (d *Device) gainsByAligning(w window, count int, once bool) bool {
-	const few, word = 1 << 12, 4
+	const few = 1 << 12
 	inWords := !d.isVulkan() && w.arg.Axes[2].Times(w.arg.Type.Size()).IsMultiple(word)
 	return count > few && (!once || count > quick && !inWords)
 }
