@@ -7,6 +7,7 @@ import (
 
 	"github.com/gorun-gpu/gorun/config"
 	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/rig"
 	"github.com/gorun-gpu/gorun/runtime"
 )
 
@@ -99,6 +100,38 @@ func TestManyShortLines(t *testing.T) {
 			x := randomArray(rng, runtime.F32, []int{67, length}, -1, 1)
 			for _, c := range []opCase{{"softmax", []any{x}}, {"sum", []any{x, 1}}, {"argmax", []any{x, 1}}, {"cumsum", []any{x, 1}}} {
 				checkOp(t, d, eagerly, float64(length), c.name, c.args...)
+			}
+		}
+	})
+}
+
+// A thread takes four columns of a large array of narrow elements, in the first pass or the only one.
+func TestReductionsOfNarrowColumns(t *testing.T) {
+	eachSmallDevice(t, 1024, func(t *testing.T, d *runtime.Device) {
+		rng := rand.New(rand.NewPCG(11, 12))
+		for _, c := range []struct {
+			dtype runtime.DType
+			shape []int
+			names []string
+		}{
+			{runtime.F16, []int{3, 601, 44}, []string{"sum", "mean", "max", "argmax"}},
+			{runtime.BF16, []int{5, 7, 2052}, []string{"sum", "argmin"}},
+			{runtime.I8, []int{1, 2100, 32}, []string{"sum", "min", "argmax", "all"}},
+		} {
+			x := randomArray(rng, c.dtype, c.shape, -100, 100)
+			for _, name := range c.names {
+				checkAgainstCPU(t, d, eagerly, 1, name, x, 1)
+			}
+
+			g := must(d.NewGraph(""))
+			defer g.Free()
+			in := must(g.Input("x", c.dtype, c.shape[0], must(g.Dim("length", 3000)), c.shape[2]))
+			must(g.MarkOutput("y", node(g, "sum", node(g, "abs", in), 1)))
+			rig.Check(g.Compile(ctx, runtime.CompileOptions{}))
+			for _, x := range []*hostArray{x, randomArray(rng, c.dtype, []int{c.shape[0], 0, c.shape[2]}, 0, 1)} {
+				cpu := cpuDevice(t)
+				want := must(eager(cpu, "sum", must(eager(cpu, "abs", x.upload(cpu)))[0], 1))[0]
+				agree(t, download(must(runOnce(g, map[string]any{"x": x.upload(d)}))["y"]), download(want), 1)
 			}
 		}
 	})

@@ -89,13 +89,25 @@ func (s *scheduler) reducePass(function string, l lines, chunk int, out sink, be
 		return
 	}
 	parts := l.parts(chunk)
-	count := l.count().Mul(parts)
-	t := s.teamsFor(count.Max(), min(l.length.Max(), chunk), l.inner.Max(), l.strided())
+	columns, f := 1, l.frame()
+	if s.suitsColumns(l) {
+		columns, f = lanes, dense(l.outer, l.length, l.inner)
+	}
+	inner := l.inner.Div(tensor.Fixed(columns))
+	count := l.outer.Mul(parts).Mul(inner)
+	t := s.teamsFor(count.Max(), min(l.length.Max(), chunk), inner.Max(), l.strided())
 	k, wide := t.launch(s, "reduce", l, parts)
+	k.shared *= columns
 	k.set(table{
-		"OP": function, "ACC": tensor.Computed(l.x.Type), "FIRST": earlier == nil, "LAST": best == nil,
-		"SOURCE": k.source(l.x, l.frame(), wide), "SINK": k.sink(out, dense(count), false),
-	}).run(t.groups(count), optional(best, writtenArg), optional(earlier, readArg), count, l.length, l.inner, parts, chunk)
+		"OP": function, "ACC": tensor.Computed(l.x.Type), "COLUMNS": columns, "FIRST": earlier == nil, "LAST": best == nil,
+		"SOURCE": k.source(l.x, f, wide || columns > 1), "SINK": k.sink(out, dense(l.count().Mul(parts)), false),
+	}).run(t.groups(count), optional(best, writtenArg), optional(earlier, readArg), count, l.length, inner, parts, chunk)
+}
+
+// suitsColumns reports whether a thread had better read four neighbouring lines at once. In a large array, single narrow elements keep too few bytes in flight.
+func (s *scheduler) suitsColumns(l lines) bool {
+	const manyTurns = 64
+	return l.inner.IsMultiple(lanes) && l.inner.Max() >= warp && l.x.Type.Size() <= 2 && l.x.Count().Max() >= manyTurns*s.fill()
 }
 
 // scan sums along each line. When lines are very long, or long and too few to fill the device, it
