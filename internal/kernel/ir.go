@@ -81,6 +81,8 @@ type Kernel struct {
 	FastMath bool
 	// Solitary says that threads deal with each other only through shared memory, so no barrier need order buffers.
 	Solitary bool
+	// Patient keeps a launch from starting while the kernel before it ends.
+	Patient bool
 	// These are set for a GPU, on a specialized kernel. Gated gives it a gate; see
 	// ArgKey. WatchesLoops makes it report a loop that the driver cuts short.
 	Gated, WatchesLoops bool

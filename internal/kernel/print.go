@@ -47,6 +47,9 @@ func (k *Kernel) String() string {
 	if k.Solitary {
 		p.line(1, "solitary")
 	}
+	if k.Patient {
+		p.line(1, "patient")
+	}
 	if k.Checked {
 		p.line(1, "checked")
 	}

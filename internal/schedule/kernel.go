@@ -36,6 +36,8 @@ type Kernel struct {
 	signature string
 	// checked keeps the bounds checks, for a kernel whose indices are the user's data.
 	checked, fastMath bool
+	// patient is as in kernel.Kernel.
+	patient bool
 	// subgroup is the size that it needs, or 0.
 	subgroup int
 	// shared bounds the bytes of its own shared arrays, where it may run abreast of others.
@@ -63,7 +65,7 @@ func (k *Kernel) Compile() (*kernel.Kernel, error) {
 			site.Memory, site.File = "the axis", "" // as the fault for a bad index reads best
 		}
 	}
-	if ir.FastMath, ir.Subgroup, ir.Solitary = k.fastMath, k.subgroup, !k.host; k.host {
+	if ir.FastMath, ir.Subgroup, ir.Solitary, ir.Patient = k.fastMath, k.subgroup, !k.host, k.patient; k.host {
 		k.finishForHost(ir)
 	}
 	return ir, nil
@@ -140,7 +142,7 @@ func (l *launch) run(groups tensor.Size, named ...any) {
 	}
 	k := l.Kernel
 	k.signature = strings.Join(types, ",")
-	k.Key = string(appendKey(fmt.Appendln(nil, k.Name, k.file, k.signature, k.checked, k.fastMath), k.constants))
+	k.Key = string(appendKey(fmt.Appendln(nil, k.Name, k.file, k.signature, k.checked, k.fastMath, k.patient), k.constants))
 	l.plan.Steps = append(l.plan.Steps, Step{Node: l.node, Kernel: &k, Groups: groups, Args: args})
 }
 

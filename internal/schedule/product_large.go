@@ -97,6 +97,13 @@ func (s *scheduler) libraryProduct(p *product, out sink) {
 	})
 }
 
+// crowds reports whether p had better not start early. Without tensor cores many of its groups fit a unit, so they
+// would all go to those that have room first, and take up to twice as long. A short product gains more by the start.
+func (d *Device) crowds(p *product) bool {
+	const long = 1 << 27
+	return !d.isVulkan() && !d.TensorCores(p.a.Type) && p.work() >= long
+}
+
 func (s *scheduler) tileProduct(p *product, out sink, t tileSize) {
 	if len(out.stores) > 1 || t.isBare() && out.plain() == nil {
 		s.byWayOf(p.result, out, func(y *tensor.Value) { s.tileProduct(p, into(y), t) })
@@ -106,6 +113,7 @@ func (s *scheduler) tileProduct(p *product, out sink, t tileSize) {
 		return
 	}
 	l := s.newLaunch("matmul_large", t.threads)
+	l.patient = s.crowds(p)
 	// What lies past the depth would be summed, unless no tile reaches there.
 	ragged := !p.k.IsMultiple(t.depth)
 	a := l.inBlocks(p, t.depth)

@@ -11,6 +11,9 @@ import (
 
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/driver"
+	"github.com/gorun-gpu/gorun/internal/kernel/opt"
+	"github.com/gorun-gpu/gorun/internal/kernel/ptx"
+	"github.com/gorun-gpu/gorun/internal/kernel/tile"
 	"github.com/gorun-gpu/gorun/internal/ops"
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
@@ -293,6 +296,39 @@ func TestAModestProductTakesWhatFollows(t *testing.T) {
 					t.Errorf("%s on %d units: got %q, want one kernel", dtype, d.Units, got)
 				}
 			}
+		}
+	}
+}
+
+func TestOnlyALongPlainProductWaitsToStart(t *testing.T) {
+	for _, c := range []struct {
+		dtype base.DType
+		side  int
+		waits bool
+	}{{f32, 2048, true}, {f32, 256, false}, {f16, 2048, false}} {
+		m := &model{}
+		x := m.input(c.dtype, c.side, c.side)
+		plan, _ := m.plan(t, largeGPU(false), m.op("matmul", x, x))
+		ir, _ := plan.Steps[0].Kernel.Compile()
+		ir, block, err := tile.Expand(ir, [3]int{}, cards()["sm_90a"].Target)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if out, err := ptx.Emit(opt.Specialize(ir, block, false), ptx.Target{Arch: 90, Version: 13000}); err != nil || out.Overlaps == c.waits {
+			t.Errorf("%+v: got %v, or the other kind of launch", c, err)
+		}
+	}
+}
+
+func TestAThreadTakesFourColumnsOfManyHalves(t *testing.T) {
+	for _, c := range []struct {
+		dtype                base.DType
+		rows, width, columns int
+	}{{f16, 30000, 1280, 4}, {f16, 30000, 1281, 1}, {f16, 300, 1280, 1}, {f32, 30000, 1280, 1}} {
+		m := &model{}
+		plan, _ := m.plan(t, largeGPU(false), m.op("mean", m.input(c.dtype, c.rows, c.width), 0))
+		if got := plan.Steps[0].Kernel.constants["COLUMNS"]; got != c.columns {
+			t.Errorf("%+v: got %v", c, got)
 		}
 	}
 }

@@ -39,7 +39,8 @@ func Specialize(k *kernel.Kernel, block [3]int, sanitize bool) *kernel.Kernel {
 func unrolled(k *kernel.Kernel, block [3]int, sanitize bool, inMemory map[*kernel.Memory]bool) *kernel.Kernel {
 	out := &kernel.Kernel{
 		Name: k.Name, Params: slices.Clone(k.Params), Vars: slices.Clone(k.Vars), Memories: k.Memories,
-		Body: k.Body, Sites: slices.Clone(k.Sites), Block: block, Checked: k.Checked, FastMath: k.FastMath, Solitary: k.Solitary, Registers: k.Registers,
+		Body: k.Body, Sites: slices.Clone(k.Sites), Block: block, Checked: k.Checked, FastMath: k.FastMath, Solitary: k.Solitary,
+		Patient: k.Patient, Registers: k.Registers,
 	}
 	if k.HasSubgroups() {
 		out.Subgroup = cmp.Or(k.Subgroup, usualSubgroup)

@@ -97,14 +97,14 @@ func Emit(k *kernel.Kernel, t Target) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := &Output{Entry: "lua_" + lower.Identifier(k.Name), Overlaps: d.arch >= 90}
+	out := &Output{Entry: "lua_" + lower.Identifier(k.Name), Overlaps: d.arch >= 90 && !k.Patient}
 	e := &emitter{names: make([]string, p.Values), depth: 1, arch: d.arch}
 	pool := layOutShared(p.Memories)
 	out.Shared = pool.size
 	for _, m := range p.Memories {
 		e.declare(m, pool)
 	}
-	if out.Overlaps {
+	if d.arch >= 90 {
 		e.overlap(p.Layout.Size, pool.size >= muchShared)
 	}
 	if e.instructions(p.Body); e.err != nil {
