@@ -120,7 +120,11 @@ func (s Size) spell(depth int) string {
 			factors = append(factors, strconv.Itoa(n))
 		}
 		for _, a := range t.atoms {
-			factors = append(factors, a.spell(depth-1))
+			if a.kind == lesser && a.high <= 0 { // as AtLeast makes it
+				t.times, factors = -t.times, append(factors, fmt.Sprintf("max(%s, %s)", a.a.Times(-1).spell(depth-1), a.b.Times(-1).spell(depth-1)))
+			} else {
+				factors = append(factors, a.spell(depth-1))
+			}
 		}
 		if t.times < 0 {
 			b.WriteByte('-')

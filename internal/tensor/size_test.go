@@ -71,7 +71,7 @@ func TestAlgebraMakesSizesEqual(t *testing.T) {
 	for want, got := range map[string]Size{
 		"n*m+n": m.Plus(1).Mul(n), "n-m": quotient, "16*n": n.Times(64).Div(Fixed(4)), "n": n.Times(4).Over(4).AtMost(Fixed(100)), "0": n.Sub(n),
 		"min(5, n)": n.AtMost(Fixed(5)), "idiv(n+3, 4)": n.Over(4), "idiv(n, 10)-1": n.Plus(-10).Div(Fixed(5)).Plus(-2).Div(Fixed(2)).Plus(1),
-		"k-1": Dimension(2, "k", 1, 100).Plus(-1).AtLeast(Fixed(0)),
+		"k-1": Dimension(2, "k", 1, 100).Plus(-1).AtLeast(Fixed(0)), "max(1, n)": n.AtLeast(One), "m-max(0, n-3)": m.Sub(n.Plus(-3).AtLeast(Size{})),
 	} {
 		if got.String() != want || !exact {
 			t.Errorf("got %s, want %s", got, want)
