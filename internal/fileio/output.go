@@ -63,6 +63,8 @@ func FindOutput(path string) (Output, error) {
 		var f *os.File
 		if f, err = os.OpenFile(o.Target, os.O_WRONLY, 0); err == nil {
 			err = f.Close()
+		} else if isHeldOpen(err) { // which the write waits for
+			err = nil
 		}
 	}
 	return o, o.refusal(err)

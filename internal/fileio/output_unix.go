@@ -19,6 +19,9 @@ func newPendingFile(path string) (*renameio.PendingFile, error) {
 // isDevice leaves that to the file system.
 func isDevice(string) bool { return false }
 
+// isHeldOpen is false, since no open file hinders another program here.
+func isHeldOpen(error) bool { return false }
+
 // openStream shares one of this process's descriptors. Linux would open its file
 // anew, at a position that the next write to the descriptor overwrites.
 func openStream(path string) (*os.File, error) {

@@ -50,7 +50,7 @@ func (f pendingFile) CloseAtomicallyReplace() error {
 	}
 	for pause := time.Millisecond; ; pause *= 2 {
 		err := os.Rename(f.Name(), f.target)
-		if !errors.Is(err, windows.ERROR_ACCESS_DENIED) && !errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
+		if !errors.Is(err, windows.ERROR_ACCESS_DENIED) && !isHeldOpen(err) {
 			return err
 		}
 		if pause > time.Second {
@@ -59,6 +59,8 @@ func (f pendingFile) CloseAtomicallyReplace() error {
 		time.Sleep(pause)
 	}
 }
+
+func isHeldOpen(err error) bool { return errors.Is(err, windows.ERROR_SHARING_VIOLATION) }
 
 // standardStreams have no names on Windows, and get those of Linux.
 var standardStreams = map[string]uint32{"/dev/stdout": windows.STD_OUTPUT_HANDLE, "/dev/stderr": windows.STD_ERROR_HANDLE}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/windows"
+
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/fileio"
 	"github.com/gorun-gpu/gorun/internal/rig"
@@ -18,10 +20,12 @@ func TestASaveWaitsForAReader(t *testing.T) {
 	if err := fileio.WriteFileAtomic(path, writing("old", nil)); err != nil {
 		t.Fatal(err)
 	}
-	reader, err := os.Open(path)
+	// It lets nobody write meanwhile, as an editor or a virus scanner may.
+	handle, err := windows.CreateFile(windows.StringToUTF16Ptr(path), windows.GENERIC_READ, windows.FILE_SHARE_READ, nil, windows.OPEN_EXISTING, 0, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
+	reader := os.NewFile(uintptr(handle), path)
 	rig.Refused(t, fileio.WriteFileAtomic(path, writing("refused", nil)), base.Unavailable, "a program has open")
 	wantOnlyFile(t, path, "old")
 

@@ -15,6 +15,7 @@ func TestWildcardsAndBackslashes(t *testing.T) {
 		p.gorun(0, "test", `Zoë [1]\*_spec.lua`, "--shard", shard+"/2", "--json", `out\shard`+shard+".json")
 	}
 	p.expect(p.report(0, "merge", `out\shard?.json`).verdicts(), "a: pass", "b: pass")
+	p.expect(p.report(0, "test", `ZOË [1]\A_*.Lua`).verdicts(), "a: pass")
 	p.contains(p.gorun(2, "test", "none*.lua"), "none*.lua")
 }
 
