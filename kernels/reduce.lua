@@ -3,7 +3,8 @@
 -- For argmax and argmin that value is an index. Unless this is the LAST pass, `best` gets the element
 -- there, for the next pass to reduce. After the FIRST pass the indices come from `earlier`.
 --
--- A team takes COLUMNS lines that lie side by side, 1 or 4, and `lines` and `inner` count such sets. With 4, the place along a line is SOURCE's middle coordinate.
+-- A team takes COLUMNS lines that lie side by side, 1 or 4, and `lines` and `inner` count such sets.
+-- With 4, the place along a line is SOURCE's middle coordinate.
 -- luacheck: read globals SOURCE SINK OP ACC PER COLUMNS FIRST LAST
 local common, formula, functions, team = require "common", require "formula", require "functions", require "team"
 local source, sink, cast = formula.source(SOURCE), formula.sink(SINK), common.cast
