@@ -196,14 +196,6 @@ func TestCoroutineRunsUnderTheCurrentContext(t *testing.T) {
 	}
 }
 
-func TestDoneContextKillsAProgram(t *testing.T) {
-	L := New(Options{})
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Millisecond)
-	defer cancel()
-	L.SetContext(ctx)
-	expectError(t, L, "os.execute('exec sleep 1000')", "the time limit passed")
-}
-
 func TestDoneContextEndsAWaitForInput(t *testing.T) {
 	input, typed := io.Pipe()
 	L := New(Options{Stdin: input})

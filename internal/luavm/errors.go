@@ -90,6 +90,11 @@ func Call(L *lua.LState, nargs, nresults int) error {
 	if fatal != nil {
 		t.unwind(start.frame, start.base)
 	}
+	if m.nesting == 0 {
+		for program := range m.programs {
+			m.programs.release(program)
+		}
+	}
 	t.shrink()
 	m.settle(share)
 	return fatal

@@ -160,38 +160,6 @@ func ioTmpFile(c invocation) int {
 	return c.newResults(c.m.handle(&file{reader: opened, writer: opened, seeker: opened, close: finish}))
 }
 
-func ioPopen(c invocation) int {
-	command, f := c.shell(c.string(1)), &file{}
-	var pipe io.Closer
-	var err error
-	switch c.stringOr(2, "r") {
-	case "r":
-		var output io.ReadCloser
-		command.Stdout = nil
-		output, err = command.StdoutPipe()
-		f.reader, pipe = &waiter{source: output, state: c.G}, output
-	case "w":
-		var input io.WriteCloser
-		command.Stdin = nil
-		input, err = command.StdinPipe()
-		f.writer, pipe = input, input
-	default:
-		err = syscall.EINVAL
-	}
-	if err == nil {
-		err = command.Start()
-	}
-	if err != nil {
-		return c.outcome(c.string(1), err)
-	}
-	f.close = func() error {
-		err := pipe.Close()
-		_ = command.Wait() // Lua 5.1 does not report how the program ended
-		return err
-	}
-	return c.newResults(c.m.handle(f))
-}
-
 func (c invocation) setDefault(handle **lua.LUserData, mode string) int {
 	if lua.LVCanConvToString(c.arg(1)) {
 		*handle = c.m.handle(c.mustOpen(mode))

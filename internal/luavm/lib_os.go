@@ -2,10 +2,6 @@ package luavm
 
 import (
 	"os"
-	"os/exec"
-	"runtime"
-	"syscall"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -23,38 +19,6 @@ var osFunctions = []entry{
 	{"setlocale", osSetLocale},
 	{"time", osTime},
 	{"tmpname", unconfined("os.tmpname", osTmpName)},
-}
-
-// shell prepares a command that a done context kills.
-func (c invocation) shell(line string) *exec.Cmd {
-	command := shellCommand(c.context(), line)
-	command.Stdout, command.Stderr = c.m.options.Stdout, c.m.options.Stderr
-	if stdin, ok := c.m.options.Stdin.(*os.File); ok { // another reader would be drained
-		command.Stdin = stdin
-	}
-	command.WaitDelay = time.Second // a child that outlives the shell may hold its output
-	return command
-}
-
-// osExecute returns the status as C's system does.
-func osExecute(c invocation) int {
-	if !c.has(1) {
-		return c.numberResult(1)
-	}
-	command := c.shell(c.string(1))
-	_ = command.Run() // the process's state says more
-	c.Poll()
-	state := command.ProcessState
-	if state == nil {
-		return c.numberResult(-1)
-	}
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return c.numberResult(float64(status.Signal()))
-	}
-	if runtime.GOOS == "windows" {
-		return c.numberResult(float64(state.ExitCode()))
-	}
-	return c.numberResult(float64(state.ExitCode() << 8))
 }
 
 func osExit(c invocation) int {

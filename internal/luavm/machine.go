@@ -45,6 +45,7 @@ type machine struct {
 	provided       *lua.LTable    // see Provided
 	json           jsonValues
 	spelling       spelling
+	programs       programs
 	files
 	account
 	weakTables

@@ -2,11 +2,8 @@
 
 package luavm
 
-import (
-	"context"
-	"os/exec"
-)
+import "os/exec"
 
-func shellCommand(ctx context.Context, line string) *exec.Cmd {
-	return exec.CommandContext(ctx, "/bin/sh", "-c", line)
+func shellCommand(line string) *exec.Cmd {
+	return exec.Command("/bin/sh", "-c", line)
 }

@@ -1,7 +1,9 @@
 package system
 
 import (
+	"cmp"
 	"errors"
+	"os"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -15,32 +17,53 @@ func OwnGroup(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 }
 
-// RunGroup runs a command in its own group, all of which the end of its context kills.
-func RunGroup(cmd *exec.Cmd) error {
-	job, err := NewJob()
-	if err != nil {
+// members are those of a job.
+type members struct{ job windows.Handle }
+
+// Go closes the handle of a new process's thread, which ResumeThread would need.
+var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
+
+// start has the command join the job before it runs, so that nothing it starts is left out.
+func (m *members) start(cmd *exec.Cmd) (err error) {
+	if m.job, err = NewJob(windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK); err != nil {
 		return err
 	}
-	defer windows.CloseHandle(job) //nolint:errcheck // it is open
-	OwnGroup(cmd)
-	cmd.Cancel = func() error { return errors.Join(cmd.Process.Kill(), windows.TerminateJobObject(job, 1)) }
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED
 	if err := cmd.Start(); err != nil {
+		m.forget()
 		return err
 	}
-	// This fails for a process that has ended already.
-	_ = cmd.Process.WithHandle(func(h uintptr) { _ = windows.AssignProcessToJobObject(job, windows.Handle(h)) })
-	return cmd.Wait()
+	var resumed uintptr
+	err = cmd.Process.WithHandle(func(process uintptr) {
+		_ = windows.AssignProcessToJobObject(m.job, windows.Handle(process)) // the job that we are in may forbid it
+		resumed, _, _ = resumeProcess.Call(process)
+	})
+	if status := windows.NTStatus(resumed); status != windows.STATUS_SUCCESS {
+		err = status
+	}
+	if err != nil {
+		m.kill(cmd.Process)
+		_ = cmd.Wait()
+	}
+	return err
 }
 
-// NewJob makes a job, whose processes Windows ends when its one handle closes, as that
-// does with this process. What a member starts joins the job.
-func NewJob() (windows.Handle, error) {
+func (m *members) forget() { _ = windows.CloseHandle(m.job) }
+
+func (m *members) kill(root *os.Process) {
+	_, _ = windows.TerminateJobObject(m.job, 1), root.Kill() // they may have ended
+	m.forget()
+}
+
+// NewJob makes a job with some JOB_OBJECT_LIMIT flags. What a member starts joins the job.
+func NewJob(flags uint32) (windows.Handle, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return 0, err
 	}
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	limits.BasicLimitInformation.LimitFlags = flags
 	// The address is passed as a number, so it must not be that of a stack, which moves.
 	var pinned runtime.Pinner
 	pinned.Pin(&limits)

@@ -1,30 +1,16 @@
 package system
 
 import (
-	"bufio"
-	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/windows"
-
-	_ "github.com/gorun-gpu/gorun/internal/testenv" // for Wine
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestLibrariesComeFromPATHAndNeverFromTheWorkingDirectory(t *testing.T) {
 	system32, err := windows.GetSystemDirectory()
@@ -48,40 +34,6 @@ func TestLibrariesComeFromPATHAndNeverFromTheWorkingDirectory(t *testing.T) {
 	}
 	if _, err := Open("cut.dll"); err == nil || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), dir) {
 		t.Errorf("got %v, want a fault that names the file", err)
-	}
-}
-
-// The child and its own child both hold a pipe, which so ends only when both have.
-func TestCancelingAGroupEndsItsChildren(t *testing.T) {
-	again := func(ctx context.Context, role string, out *os.File) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, os.Args[0], "-test.run", t.Name())
-		cmd.Env, cmd.Stdout = append(os.Environ(), "ROLE="+role), out
-		return cmd
-	}
-	switch os.Getenv("ROLE") {
-	case "child":
-		must(t, again(t.Context(), "grandchild", os.Stdout).Run())
-		return
-	case "grandchild":
-		fmt.Println("started")
-		time.Sleep(time.Minute)
-		fmt.Println("outlived its group")
-		return
-	}
-	r, w, err := os.Pipe()
-	must(t, err)
-	defer r.Close()
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	go func() {
-		defer w.Close()
-		_ = RunGroup(again(ctx, "child", w)) // it is killed
-	}()
-	lines := bufio.NewReader(r)
-	first, _ := lines.ReadString('\n')
-	cancel()
-	if rest, _ := io.ReadAll(lines); first != "started\n" || len(rest) > 0 {
-		t.Errorf("got %q and then %q", first, rest)
 	}
 }
 

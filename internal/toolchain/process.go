@@ -22,12 +22,17 @@ type program struct {
 // run returns all that the program prints. The end of ctx kills it, and what it has started.
 func (p program) run(ctx context.Context, dir string, args ...string) (string, error) {
 	var log boundedLog
-	cmd := exec.CommandContext(ctx, p.path, args...)
+	cmd := exec.Command(p.path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &log, &log
 	cmd.Env = append(cmd.Environ(), p.env...)
 	cmd.WaitDelay = time.Second // a wrapper's children may hold the pipe open
+	system.OwnGroup(cmd)
+	tree, err := system.Start(cmd)
+	if err == nil {
+		err = tree.Wait(ctx)
+	}
 	var exit *exec.ExitError
-	switch err := system.RunGroup(cmd); {
+	switch {
 	case err == nil:
 		return string(log), nil
 	case ctx.Err() != nil:

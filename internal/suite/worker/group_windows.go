@@ -20,7 +20,7 @@ func takeInput() *os.File {
 
 // leadGroup puts this process in a job, so that all that a test starts ends with it.
 func leadGroup() error {
-	job, err := system.NewJob()
+	job, err := system.NewJob(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE) // its one handle closes with this process
 	if err != nil {
 		return err
 	}
