@@ -34,8 +34,12 @@ func (d *Device) convolve(v *tensor.Value) *tensor.Value {
 		}
 	case c.taps.Count().Is(1) && c.channels.Max() >= leastBlock: // which is a product as it lies
 	case c.out.Max() <= mostResults && threeAxes(c.taps, tensor.One)[1].Max() <= mostRows:
+		// Tensor cores are quicker even with most of a tile to spare, if the channels fill its depth.
+		if d.TensorCores(c.Type) && c.channels.Max() >= leastBlock && c.suitsShifts(d, directAddress) {
+			return c.byShifts()
+		}
 		return v
-	case c.suitsShifts(d):
+	case c.suitsShifts(d, windowAddress):
 		return c.byShifts()
 	}
 	return c.byWindows(d)
@@ -135,9 +139,12 @@ func (c *convolution) rows() tensor.Size {
 	return rows.AtLeast(tensor.Size{})
 }
 
-// suitsShifts compares rough times, in nanoseconds. Shifts copy x and the result, and sum more. Windows work out each element's address.
-func (c *convolution) suitsShifts(d *Device) bool {
-	const perLaunch, perByte, perAddress = 2000, 0.1, 0.45
+// A unit takes so many nanoseconds for an element of a window: in a product, and at best in convolution.lua, where windows share them.
+const windowAddress, directAddress = 0.45, 0.1
+
+// suitsShifts compares rough times, in nanoseconds. Shifts copy x and the result, and sum more. The other ways work out each element's address.
+func (c *convolution) suitsShifts(d *Device, perAddress float64) bool {
+	const perLaunch, perByte = 2000, 0.1
 	sides, phases := c.grid()
 	taps, perUnit := c.taps.Count(), 1/float64(d.units())
 	if tensor.Computed(c.Type) != base.F32 || taps.Max() <= 1 || slices.ContainsFunc(c.Slides, func(s tensor.Slide) bool { return s.Stride > 1 && s.Dilation > 1 }) ||

@@ -181,51 +181,6 @@ func (s *scheduler) product(v *tensor.Value, out sink) {
 	})
 }
 
-// thinFirst returns the factors, their frames and their most lines, with the thin one first. The result's frame has them in that order too.
-func (p *product) thinFirst(rows int) (factors []*tensor.Value, frames []frame, most []int, result frame) {
-	result = dense(p.batch, p.m, p.n)
-	if n := p.n.Max(); n <= thin && n < rows {
-		return []*tensor.Value{p.b, p.a}, []frame{p.bFrame(), p.aFrame()}, []int{n, rows}, result.in(0, 2, 1)
-	}
-	return []*tensor.Value{p.a, p.b}, []frame{p.aFrame(), p.bFrame()}, []int{rows, p.n.Max()}, result
-}
-
-func (s *scheduler) smallProduct(p *product, out sink, rows int) {
-	const longLine = 1024
-	factors, frames, most, result := p.thinFirst(rows)
-	few, many, sharing := result.sizes[1], result.sizes[2], 1
-	if p.batch.Times(most[1]).Mul(p.k).Max() >= quick {
-		sharing = min(most[0], thin)
-	}
-	count := p.batch.Mul(few.Over(sharing)).Mul(many)
-	jobs, strided := p.batch.Max()*over(most[0], sharing)*most[1], s.pace(factors[1], frames[1]) == 1
-	if sharing > 1 && !strided {
-		factors[0] = s.alongDepth(p, factors[0], frames[0], most[1])
-	}
-	t := s.teamsFor(jobs, p.k.Max(), most[1], strided)
-	if !strided && jobs >= 2*s.units() && p.k.Max() >= longLine {
-		t = s.streaming(p.k.Max(), factors[1].Type, sharing)
-	}
-	l, wide := t.launch(s, "matmul_small", lines{outer: count, length: p.k, inner: tensor.One}, tensor.One)
-	l.shared *= sharing
-	l.set(table{
-		"ACC": tensor.Computed(p.result), "SHARING": sharing, "WHOLE": p.k.IsMultiple(t.team * t.per), "FOLLOWS": false,
-		"THIN_FACTOR": l.source(factors[0], frames[0], wide), "WIDE_FACTOR": l.source(factors[1], frames[1], wide), "SINK": l.ownedSink(out, result, t, sharing),
-	}).run(t.groups(count), count, few, many, p.k)
-}
-
-// alongDepth returns a thin factor that so many teams read, from a copy if its lines lie side by side. Each read of a warp would else take many lines of the cache.
-func (s *scheduler) alongDepth(p *product, factor *tensor.Value, f frame, readers int) *tensor.Value {
-	const fewReaders, largestCopy = 64, 1 << 22
-	switch {
-	case readers < fewReaders || factor.Count().Max() > largestCopy || s.pace(factor, f) != 1:
-		return factor
-	case factor == p.a:
-		return s.copyOf(factor)
-	}
-	return s.copyOf(factor.Transposed()).Transposed()
-}
-
 // exactSpan is how many terms a running sum of f32 may take. One of so many equal terms is off by at most 9e-5.
 const exactSpan = 1 << 12
 
@@ -253,7 +208,6 @@ func (p *product) cutIntoSpans(span, count int) {
 // productInSpans adds the steps for kernels of our own. Further launches add the spans that the first has no room for.
 func (s *scheduler) productInSpans(p *product, out sink, c choice) {
 	p.cutIntoSpans(c.span, p.count())
-	acc := tensor.Computed(p.result)
 	multiply := func(p *product, out sink) { s.tileProduct(p, out, c.tile) }
 	if c.way == byThreads {
 		multiply = func(p *product, out sink) { s.threadProduct(p, out, c.tile) }
@@ -263,11 +217,16 @@ func (s *scheduler) productInSpans(p *product, out sink, c choice) {
 		return
 	}
 	if p.spans.Max() == 1 {
-		s.byWayOf(acc, out, func(sums *tensor.Value) { multiply(p, into(sums)) })
+		s.byWayOf(tensor.Computed(p.result), out, func(sums *tensor.Value) { multiply(p, into(sums)) })
 		return
 	}
-	sums := s.scratch(acc, p.batch, p.spans, p.m.Mul(p.n))
-	multiply(p, into(sums))
+	s.sumSpans(p, out, func(sums sink) { multiply(p, sums) })
+}
+
+// sumSpans adds up the results that multiply makes for each span.
+func (s *scheduler) sumSpans(p *product, out sink, multiply func(sums sink)) {
+	sums := s.scratch(tensor.Computed(p.result), p.batch, p.spans, p.m.Mul(p.n))
+	multiply(into(sums))
 	s.reduce(tensor.Reduce(tensor.Add, p.result, sums, 1), out)
 }
 

@@ -110,11 +110,17 @@ func (d *Device) inTiles(p *product, t tileSize, followed bool) float64 {
 // inLibrary returns how long p takes in cuBLAS, which comes near the peak on any shape, but starts late and cannot go on with the result.
 func (d *Device) inLibrary(p *product, followed bool) float64 {
 	const start, withoutCores = 6000, 190
+	// It takes the spans one after the other, and each has a great depth, which takes so long however small the result is.
+	const leastSpan = 20000
 	products := d.machineFor(p.a.Type).products
 	if p.a.Type.Size() > 2 {
 		products = withoutCores
 	}
-	time := start + max(float64(p.work())/products/float64(d.units()), d.reading(p))
+	spans, least := 1.0, 0.0
+	if span := p.librarySpan(); span > 0 {
+		spans, least = float64(over(p.k.Max(), span)), leastSpan
+	}
+	time := max(spans*start+max(float64(p.work())/products/float64(d.units()), d.reading(p)), spans*least)
 	if followed {
 		return d.withStep(time, p, p.result.Size())
 	}

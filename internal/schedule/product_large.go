@@ -25,12 +25,8 @@ func (p *product) librarySpan() int {
 }
 
 func (s *scheduler) suitsLibrary(p *product, followed bool) bool {
-	const fewSpans = 16
-	t, depth := p.a.Type, p.k.Max()
-	if span := p.librarySpan(); span > 0 && depth > fewSpans*span {
-		depth = span // the library takes them one after the other, so each must be worth a call
-	}
-	if !t.IsFloat() || t.Size() == 1 || p.b.Type != t || p.count()*depth < leastLibraryWork(t, followed) {
+	t := p.a.Type
+	if !t.IsFloat() || t.Size() == 1 || p.b.Type != t || p.work() < leastLibraryWork(t, followed) {
 		return false
 	}
 	if per := chunkBytes / t.Size(); t.Size() == 2 && (p.k.IsFixed() && !p.k.IsMultiple(per) || p.n.IsFixed() && !p.n.IsMultiple(per)) {

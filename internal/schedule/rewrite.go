@@ -38,20 +38,18 @@ func (l *linker) rewrite(v *tensor.Value) *tensor.Value {
 }
 
 // areFewAndLong reports whether lines had better be reduced, which spreads them over the device. One group
-// takes a line of a Normalize, or of a small product.
+// takes a line of a Normalize, or of a host's thin product.
 func (d *Device) areFewAndLong(lines int, length tensor.Size) bool {
 	const longLine = 1<<15 + 1
 	return length.Max() >= longLine && 4*lines <= d.units()
 }
 
-// spread returns a Product, or what replaces one with no depth or a very great one.
+// spread returns a Product, or what replaces one with no depth, or on a host a very great one. A GPU's kernels cut that into spans.
 func (d *Device) spread(v *tensor.Value) *tensor.Value {
-	// A group of a small product takes up to 8 columns, all the way down.
-	const deep = 1 << 14
 	switch p := productOf(v); {
 	case p.k.Max() == 0:
 		return zeros(v.Type, v.Shape)
-	case d.areFewAndLong(p.count(), p.k), !d.isHost() && p.m.Max() <= thin && p.k.Max() >= deep && p.count() <= 2*d.units():
+	case d.isHost() && d.areFewAndLong(p.count(), p.k):
 		return productByReduction(v, p)
 	}
 	return v

@@ -195,6 +195,11 @@ func TestKernelsOfPrograms(t *testing.T) {
 		{"a larger one, with the channels last", func(m *model) value {
 			return m.op("relu", m.op("conv", m.input(f16, 8, 64, 56, 56), m.weights(f16, 64, 64, 3, 3)))
 		}, "(elementwise) transpose matmul_large transpose"},
+		{"one of many halves with few results", func(m *model) value {
+			return m.op("conv", m.input(f16, 28, 320, 56, 56), m.weights(f16, 3, 320, 5, 5), ops.Options{"stride": ops.Number{Value: 2.0}})
+		}, "(transpose) transpose matmul_large reduce elementwise"},
+		{"the same without tensor cores", func(m *model) value { return m.op("conv", m.input(f32, 28, 320, 56, 56), m.input(f32, 3, 320, 5, 5)) }, "convolution"},
+		{"or on a small picture", func(m *model) value { return m.op("conv", m.input(f16, 1, 64, 56, 56), m.input(f16, 3, 64, 3, 3)) }, "convolution"},
 		{"a depthwise one", func(m *model) value {
 			return m.op("relu", m.op("conv", m.input(f16, 8, 64, 56, 56), m.input(f16, 64, 1, 3, 3), ops.Options{"groups": ops.Number{Value: 64.0}}))
 		}, "convolution"},
@@ -227,7 +232,10 @@ func TestKernelsOfPrograms(t *testing.T) {
 			return m.op("scatter", m.input(f16, 9, 9000), m.input(base.I32, 9, 7000), m.input(f16, 9, 7000), 1)
 		}, "elementwise elementwise claim elementwise"},
 		{"one long line", func(m *model) value { return m.op("softmax", m.input(f32, 152000)) }, "reduce reduce reduce reduce elementwise"},
-		{"one row by a deep matrix", func(m *model) value { return m.op("matmul", m.input(f16, 1, 38311), m.input(f16, 38311, 80)) }, "reduce reduce"},
+		{"one row by a deep matrix", func(m *model) value { return m.op("matmul", m.input(f16, 1, 38311), m.input(f16, 38311, 80)) }, "matmul_large reduce"},
+		{"a few rows of f32 by a deep matrix", func(m *model) value { return m.op("matmul", m.input(f32, 3, 39228), m.input(f32, 39228, 1536)) }, "matmul_large reduce"},
+		{"or in two spans", func(m *model) value { return m.op("matmul", m.input(f32, 17, 4816), m.input(f32, 768, 4816), byRows) }, "matmul_large reduce"},
+		{"many rows in two spans", func(m *model) value { return m.op("matmul", m.input(f32, 512, 8192), m.input(f32, 8192, 512)) }, "gemm/4096"},
 		{"few rows of f32", func(m *model) value { return m.op("matmul", m.input(f32, 40, 4096), m.input(f32, 3072, 4096), byRows) }, "gemm/0"},
 		{"one deep product", func(m *model) value { return m.op("matmul", m.input(f16, 64, 8192), m.input(f16, 8192, 64)) }, "matmul_large reduce"},
 	} {
@@ -280,6 +288,42 @@ func TestChoiceOfLargeProduct(t *testing.T) {
 		}
 		if !strings.HasPrefix(got+" ", c.want+" ") {
 			t.Errorf("%s, %d by %d: got %q, want it to start with %q", c.dtype, c.side, c.k, got, c.want)
+		}
+	}
+}
+
+// Whatever its shape and however it lies, a deep product has a group for every other unit, or its groups take only a few turns.
+func TestDeepProductsFillTheCard(t *testing.T) {
+	d := largeGPU(false)
+	for _, dtype := range []base.DType{f16, f32, base.F64} {
+		for _, k := range []int{14336, 39229, 1 << 20} {
+			for _, sides := range [][2]int{{1, 1}, {1, 500}, {2, 110}, {4, 8}, {10, 20}, {110, 2}, {40, 40}} {
+				for _, options := range []ops.Options{{}, {"transpose_a": true}, byRows} {
+					m, a, b := &model{}, []int{sides[0], k}, []int{k, sides[1]}
+					if options["transpose_a"] != nil {
+						slices.Reverse(a)
+					} else if options["transpose_b"] != nil {
+						slices.Reverse(b)
+					}
+					y := m.op("matmul", m.input(dtype, a...), m.input(dtype, b...), options)
+					m.Arrays[y.Array].Seen = true
+					plan, err := Make(context.Background(), d, &m.Program)
+					if err != nil {
+						t.Fatal(err)
+					}
+					step := plan.Steps[slices.IndexFunc(plan.Steps, func(s Step) bool { return strings.HasPrefix(s.Kernel.file, "matmul") })]
+					turn, spans := 16, 1
+					if at := slices.IndexFunc(plan.Scratch, func(s Scratch) bool { return len(s.Shape) == 3 && s.Shape[2].Is(sides[0]*sides[1]) }); at >= 0 {
+						spans = plan.Scratch[at].Shape[1].Max()
+					}
+					if team, ok := step.Kernel.constants["TEAM"].(int); ok {
+						turn = team * step.Kernel.constants["PER"].(int)
+					}
+					if groups := step.Groups.Max(); 2*groups < d.Units && over(k, turn*spans) > 8 {
+						t.Errorf("%s %v by %v, %v: got %d groups, in %d spans", dtype, a, b, options, groups, spans)
+					}
+				}
+			}
 		}
 	}
 }

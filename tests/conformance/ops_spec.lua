@@ -106,6 +106,29 @@ describe("gpu.ops", function()
     end
   end)
 
+  it("multiplies a few rows over a depth that is great in one run, and small or 0 in the next", function()
+    local g = dev:graph()
+    local k = g:dim("k", {max = 40000})
+    local a, b = g:input("a", "i32", {2, k}), g:input("b", "i32", {k, 3})
+    g:output("across", ops.matmul(a, b) + 1)
+    g:output("along", ops.matmul(a, a, {transpose_b = true}))
+    g:compile()
+    for _, depth in ipairs{40000, 8193, 8192, 3, 0} do
+      local x, w, across, along = {}, {}, {1, 1, 1, 1, 1, 1}, {0, 0, 0, 0}
+      for i = 1, 2 * depth do x[i] = i % 7 - 2 end
+      for i = 1, 3 * depth do w[i] = i % 11 - 4 end
+      for row = 0, 1 do
+        for i = 1, depth do
+          local v = x[row * depth + i]
+          for j = 1, 3 do across[3 * row + j] = across[3 * row + j] + v * w[3 * (i - 1) + j] end
+          for j = 1, 2 do along[2 * row + j] = along[2 * row + j] + v * x[(j - 1) * depth + i] end
+        end
+      end
+      local y = dev:run(g, {a = dev:buffer("i32", {2, depth}, x), b = dev:buffer("i32", {depth, 3}, w)})
+      assert.are.same({across, along}, {y.across:read(), y.along:read()})
+    end
+  end)
+
   it("takes lists, options and lists of results", function()
     local x = dev:arange("f32", 0, 6):reshape{2, -1}
     local parts = ops.split(x, {1, 2}, 1)

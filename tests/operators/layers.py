@@ -89,6 +89,12 @@ def deep_product(p, o):
 
 
 @layer
+def thin_and_deep_product(p, o):
+    m, n, k = p.choice([(2, 11, 14336), (1, 50, 9001), (10, 20, 8200), (30, 3, 40000), (4, 5, 70001), (1, 1, 300002)])
+    product(p, o, p.choice([[], [], [2]]), m, n, k, p.choice(["f32", "f32", "f16", "i32", "f64"]))
+
+
+@layer
 def narrower_weights(p, o):
     a, w = p.new("f32", [p.choice([1, 3, 30, 70]), 256]), p.new(p.choice(["f16", "i8"]), [400, 256])
     finish(p, o, o.matmul(a, p.choice([lambda: w, lambda: o.mul(o.cast(w, "f32", dtype="f32"), p.new("f32", [400, 1]))])(), {"transpose_b": True}))
@@ -158,16 +164,23 @@ def attention_by_hand(p, o):
     finish(p, o, o.matmul(o.softmax(scores, -1), v))
 
 
-@layer
-def convolution(p, o):
-    dtype, channels, out, side = floats(p), p.choice([3, 16]), p.choice([24, 70]), p.choice([32, 45])
-
+def convolve(p, o, dtype, channels, out, side):
     def meaning(x, w, options):
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
         return np.einsum("bchwij,ocij->bohw", windows, w, optimize=True) + options["bias"][:, None, None]
 
     x, w = p.new(dtype, [2, channels, side, side]), p.new(dtype, [out, channels, 3, 3])
     finish(p, o, o.conv(x, w, {"padding": 1, "bias": p.new(dtype, [out])}, meaning=meaning))
+
+
+@layer
+def convolution(p, o):
+    convolve(p, o, floats(p), p.choice([3, 16]), p.choice([24, 70]), p.choice([32, 45]))
+
+
+@layer
+def convolution_to_few_channels(p, o):
+    convolve(p, o, p.choice(["f16", "bf16"]), p.choice([120, 128]), p.choice([1, 3]), p.choice([61, 64]))
 
 
 @layer
