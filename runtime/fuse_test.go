@@ -329,6 +329,21 @@ func TestAResultMayOverlapAnInput(t *testing.T) {
 	})
 }
 
+func TestALaterRunMayBindABufferThatTheGraphUses(t *testing.T) {
+	const side = 140
+	values := randomArray(rand.New(rand.NewPCG(2, 2)), runtime.F32, []int{side, side}, -1, 1)
+	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {
+		g, used := must(d.NewGraph("")), must(d.NewBuffer(ctx, runtime.F32, side, side))
+		rig.Check(used.WriteBytes(ctx, 0, values.encode()))
+		must(g.MarkOutput("y", node(g, "transpose", used)))
+		rig.Check(g.Compile(ctx, runtime.CompileOptions{}))
+		for _, y := range []*runtime.Buffer{must(d.NewBuffer(ctx, runtime.F32, side, side)), used} {
+			must(runOnce(g, map[string]any{"y": y}))
+			agree(t, download(y), reference("transpose", []any{values})[0], 0)
+		}
+	})
+}
+
 func TestScalarsAndDimensionsStandForNumbers(t *testing.T) {
 	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {
 		g := must(d.NewGraph(""))

@@ -43,6 +43,7 @@ type graphPlan struct {
 	// bound lists the inputs and the outputs, and outside those of them and of the
 	// external buffers that a step uses.
 	bound, outside []*storage
+	externals      externals
 	// constWritten is set when a native kernel does not promise to leave one alone.
 	constWritten bool
 	// These bytes of the refreshable part hold all the temps that a run may read and
@@ -88,7 +89,7 @@ func (g *Graph) Compile(ctx context.Context, options CompileOptions) error {
 // plan needs the graph's gate, and not the device's lock.
 func (g *Graph) plan(ctx context.Context, options CompileOptions) (*graphPlan, error) {
 	g.findUses()
-	p := &graphPlan{refreshable: !options.Unrefreshable, static: len(g.dims) == 0}
+	p := &graphPlan{refreshable: !options.Unrefreshable, static: len(g.dims) == 0, externals: externals{}}
 	var temps []*storage
 	var blocks []plan.Block
 	for _, st := range g.storages {
@@ -97,6 +98,8 @@ func (g *Graph) plan(ctx context.Context, options CompileOptions) (*graphPlan, e
 		case roleInput, roleOutput, roleExternal:
 			if st.role != roleExternal {
 				st.slot, p.bound = len(p.bound), append(p.bound, st)
+			} else if len(st.steps) > 0 {
+				p.externals.add(st)
 			}
 			if len(st.steps) > 0 {
 				p.outside = append(p.outside, st)

@@ -40,15 +40,13 @@ func (r *run) clashes() (results []*storage) {
 		return nil // the last run wrote straight into the same ones
 	}
 	roots := append(r.roots[:0], root{Region: r.part(blockFixed)}, root{Region: r.part(blockP2P)})
-	for _, st := range r.compiled.outside {
-		if st.role == roleExternal {
-			roots = append(roots, root{st.tensor.now.Region(), st, false})
-		} else {
+	for _, st := range r.compiled.bound {
+		if len(st.steps) > 0 {
 			roots = append(roots, root{r.buffers[st.slot].Region(), st, st.isResult()})
 		}
 	}
-	r.roots = roots
-	eachOverlap(roots, func(same []root, crossed bool) {
+	r.roots = r.compiled.externals.appendNear(roots)
+	eachOverlap(r.roots, func(same []root, crossed bool) {
 		before := len(results)
 		for _, at := range same {
 			if at.marked {

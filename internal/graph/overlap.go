@@ -16,6 +16,39 @@ type root struct {
 	marked bool
 }
 
+// externals has the external buffers that steps use, by their allocation. A model has hundreds, which never move.
+type externals map[*device.Allocation]*neighbours
+
+type neighbours struct {
+	all    []*storage
+	listed bool // during appendNear
+}
+
+func (e externals) add(st *storage) {
+	alloc := st.tensor.now.Region().Alloc
+	if e[alloc] == nil {
+		e[alloc] = &neighbours{}
+	}
+	e[alloc].all = append(e[alloc].all, st)
+}
+
+// appendNear appends, unmarked, the externals that share an allocation with one of the roots. No other can overlap those.
+func (e externals) appendNear(roots []root) []root {
+	given := len(roots)
+	for i := range given {
+		if n := e[roots[i].Alloc]; n != nil && !n.listed {
+			n.listed = true
+			for _, st := range n.all {
+				roots = append(roots, root{st.tensor.now.Region(), st, false})
+			}
+		}
+	}
+	for _, r := range roots[given:] {
+		e[r.Alloc].listed = false
+	}
+	return roots
+}
+
 // eachOverlap visits the roots that share bytes with another, in groups that have the
 // very same bytes. Crossed says that a root outside the group overlaps it. It reorders the list.
 func eachOverlap(roots []root, visit func(same []root, crossed bool)) {

@@ -8,6 +8,25 @@ import (
 	"github.com/gorun-gpu/gorun/internal/device"
 )
 
+func TestOnlyExternalsNearARootAreListed(t *testing.T) {
+	allocations, e := []*device.Allocation{{}, {}, {}}, externals{}
+	for slot, alloc := range []int{0, 1, 1, 2} {
+		st := &storage{slot: slot, tensor: &Tensor{}}
+		st.tensor.now.Place(device.Region{Alloc: allocations[alloc]})
+		e.add(st)
+	}
+	for range 2 {
+		var got []int
+		given := []root{{Region: device.Region{Alloc: allocations[1]}}, {}, {Region: device.Region{Alloc: allocations[1]}}}
+		for _, r := range e.appendNear(given)[len(given):] {
+			got = append(got, r.storage.slot)
+		}
+		if !slices.Equal(got, []int{1, 2}) {
+			t.Errorf("got %v, want the two of that allocation, once each", got)
+		}
+	}
+}
+
 func TestEachOverlapAgreesWithComparingAllPairs(t *testing.T) {
 	allocations := []*device.Allocation{nil, {}, {}}
 	for seed := range uint64(2000) {

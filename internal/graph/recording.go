@@ -147,11 +147,16 @@ func (g *Graph) movedOntoAnother(before *[blockKinds]device.Region) (found bool)
 	for kind, r := range g.parts {
 		roots = append(roots, root{Region: r, marked: r != before[kind]})
 	}
-	for _, st := range g.compiled.outside {
-		roots = append(roots, root{g.core.Binding(st.tensor.now.Region()), st, st.moved})
+	for _, st := range g.compiled.bound {
+		if len(st.steps) > 0 {
+			roots = append(roots, root{st.tensor.now.Region(), st, st.moved})
+		}
 	}
-	g.roots = roots
-	eachOverlap(roots, func(same []root, _ bool) {
+	g.roots = g.compiled.externals.appendNear(roots)
+	for i := len(g.parts); i < len(g.roots); i++ {
+		g.roots[i].Region = g.core.Binding(g.roots[i].Region)
+	}
+	eachOverlap(g.roots, func(same []root, _ bool) {
 		found = found || slices.ContainsFunc(same, func(r root) bool { return r.marked })
 	})
 	return found
