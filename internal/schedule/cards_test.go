@@ -95,6 +95,9 @@ func TestTilesSuitTheCards(t *testing.T) {
 	} {
 		for name, card := range cards() {
 			t.Run(c.name+"/"+name, func(t *testing.T) {
+				if name != "sm_90a" {
+					testenv.Long(t)
+				}
 				t.Parallel()
 				m, d := &model{}, largeGPU(false)
 				if card.Path == tile.Groups {

@@ -99,7 +99,10 @@ func runInThisProcess(t *testing.T, settings map[string]any) {
 	}
 }
 
-func TestUnderTheSanitizer(t *testing.T) { runSuite(t, []string{"GORUN_SANITIZE=true"}, "--sanitize") }
+func TestUnderTheSanitizer(t *testing.T) {
+	testenv.Long(t)
+	runSuite(t, []string{"GORUN_SANITIZE=true"}, "--sanitize")
+}
 
 func TestAWildAccessLosesEveryCUDADevice(t *testing.T) {
 	rig.Open(t, config.Config{Backend: "cuda"})

@@ -144,7 +144,7 @@ func TestBackEndsAgreeWithHostLua(t *testing.T) {
 	rig.EachDevice(t, func(t *testing.T, d *runtime.Device) {
 		L := luavm.New(luavm.Options{})
 		defer L.Close()
-		count := either(*kernelCount > 0, *kernelCount, either(d.Info().Backend == "cpu", 150, 12))
+		count := kernelsToTry(either(d.Info().Backend == "cpu", 150, 12))
 		var compared, failures int
 		for seed := *firstSeed; seed < *firstSeed+uint64(count) && failures < mostFailures; seed++ {
 			trial := newTrial(seed)

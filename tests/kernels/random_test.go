@@ -30,11 +30,13 @@ var (
 // mostFailures ends a run early, since one fault tends to fail many kernels.
 const mostFailures = 5
 
+// kernelsToTry is the count that -kernels gives, or else testenv.Cases of the usual one.
+func kernelsToTry(usual int) int { return either(*kernelCount > 0, *kernelCount, testenv.Cases(usual)) }
+
 // eachSeed runs the seeds on all cores. Each goroutine calls start for the function
-// that checks its programs. Without -kernels there are quick of them. They take the
-// sizes of subgroup in turn.
-func eachSeed(t *testing.T, quick int, sizes []int, start func() func(*program, *outcome) error) {
-	count := uint64(either(*kernelCount > 0, *kernelCount, quick))
+// that checks its programs. They take the sizes of subgroup in turn.
+func eachSeed(t *testing.T, usual int, sizes []int, start func() func(*program, *outcome) error) {
+	count := uint64(kernelsToTry(usual))
 	var next, failures atomic.Uint64
 	var workers sync.WaitGroup
 	for range goruntime.GOMAXPROCS(0) {

@@ -166,7 +166,7 @@ func TestStructuresAgreeWithHostLua(t *testing.T) {
 			target.Sweep(t)
 			t.Parallel()
 			d := rig.Open(t, target.Config).Devices()[0]
-			count, failures := either(*kernelCount > 0, *kernelCount, either(d.Info().Backend == "cpu", 40, 5)), 0
+			count, failures := kernelsToTry(either(d.Info().Backend == "cpu", 40, 5)), 0
 			for seed := *firstSeed; seed < *firstSeed+uint64(count) && failures < mostFailures; seed++ {
 				s := newStructure(seed)
 				if err := s.check(t.Context(), d, int(seed%3)); err != nil {
@@ -181,7 +181,7 @@ func TestStructuresAgreeWithHostLua(t *testing.T) {
 func TestStructuresAssemble(t *testing.T) {
 	t.Parallel()
 	path := testenv.Tool(t, "ptxas", "install conda-forge's cuda-nvcc-tools")
-	for n := range uint64(either(*kernelCount > 0, *kernelCount, 6)) {
+	for n := range uint64(kernelsToTry(6)) {
 		k := rig.Must(runtime.NewKernel(newStructure(*firstSeed + n).spec(false)))
 		if err := validate(t.Context(), k, "ptx", t.TempDir(), path, []string{"--gpu-name", "sm_80", "--opt-level", "0"}); err != nil {
 			t.Errorf("-kernels 1 -seed %d: %v", *firstSeed+n, err)

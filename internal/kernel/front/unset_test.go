@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/gorun-gpu/gorun/internal/testenv"
 )
 
 const defaults = `
@@ -74,7 +76,7 @@ func randomNils(r *rand.Rand, depth int) string {
 }
 
 func TestRandomNilsAgreeWithLua(t *testing.T) {
-	const count = 400
+	count := testenv.Cases(400)
 	var programs []string
 	for seed := range uint64(count) {
 		body := "local s, a, b, c = 0 if n == 2 then a = 1 elseif n == 3 then b = 2 elseif n == 7 then c = 0 end " +

@@ -68,6 +68,9 @@ func fill(n int, value func(i int) uint64) buffer {
 func TestKernelsRun(t *testing.T) {
 	for _, v := range variants {
 		t.Run(v.name, func(t *testing.T) {
+			if v.backend == "vulkan" {
+				testenv.Long(t)
+			}
 			t.Parallel()
 			d := open(t, v)
 			only := regexp.MustCompile(v.only)
@@ -148,6 +151,9 @@ func TestPTXIsValid(t *testing.T) {
 	assembler := testenv.Tool(t, "ptxas", "install conda-forge's cuda-nvcc-tools")
 	for _, c := range [][2]int{{50, 75}, {75, 75}, {80, 80}, {90, 90}, {120, 120}} {
 		t.Run(fmt.Sprintf("sm_%d", c[0]), func(t *testing.T) {
+			if c[0] != 90 {
+				testenv.Long(t)
+			}
 			t.Parallel()
 			var module strings.Builder
 			for i, trial := range trials() {
