@@ -127,13 +127,14 @@ func (g *Graph) program(apart bool) *schedule.Program {
 			}
 		}
 	}
-	for _, t := range g.arrays {
+	p.Arrays = make([]schedule.Array, len(g.arrays))
+	for i, t := range g.arrays {
 		st := t.storage
-		p.Arrays = append(p.Arrays, schedule.Array{
+		p.Arrays[i] = schedule.Array{
 			Whole: st.tensor.read.Array, Offset: t.start, Seen: st.role == roleOutput, Constant: st.role == roleConst,
 			// A run may bind the same bytes twice, but a result then gets a detour.
 			Shared: st.role != roleTemp && st.role != roleConst && !st.computed,
-		})
+		}
 	}
 	return p
 }

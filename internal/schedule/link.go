@@ -36,18 +36,19 @@ type linker struct {
 	nodes []*node
 	of    map[*tensor.Value]*node
 	// results has the value of each array that is linked, and reads the one Read of each other.
-	results, reads map[int]*tensor.Value
-	// touched and written have the whole arrays to which other work than calls does that.
-	touched, written map[int]bool
+	results, reads []*tensor.Value
+	// touched and written are set for the whole arrays to which other work than calls does that.
+	touched, written []bool
 	// deadline is that of the call at hand.
 	deadline int
 }
 
 // link returns the graph's nodes, each after its arguments.
 func (s *scheduler) link() []*node {
+	arrays := len(s.program.Arrays)
 	l := linker{
-		scheduler: s, of: map[*tensor.Value]*node{}, results: map[int]*tensor.Value{}, reads: map[int]*tensor.Value{},
-		touched: map[int]bool{}, written: map[int]bool{},
+		scheduler: s, of: map[*tensor.Value]*node{}, results: make([]*tensor.Value, arrays), reads: make([]*tensor.Value, arrays),
+		touched: make([]bool, arrays), written: make([]bool, arrays),
 	}
 	for _, n := range s.program.Nodes {
 		if n.Values == nil {
@@ -70,19 +71,18 @@ func (s *scheduler) link() []*node {
 }
 
 func (s *scheduler) deadlines() []int {
+	shared := len(s.program.Arrays) // the one class of all arrays that may share memory
 	class := func(array int) int {
 		if whole := s.program.Arrays[array].Whole; !s.program.Arrays[whole].Shared {
 			return whole
 		}
-		return none
+		return shared
 	}
-	deadlines, nextWrite := make([]int, len(s.program.Nodes)), map[int]int{}
+	deadlines, nextWrite := make([]int, len(s.program.Nodes)), slices.Repeat([]int{math.MaxInt}, shared+1)
 	for at, n := range slices.Backward(s.program.Nodes) {
 		deadlines[at] = math.MaxInt
 		for _, array := range n.Reads {
-			if write, ok := nextWrite[class(array)]; ok {
-				deadlines[at] = min(deadlines[at], write)
-			}
+			deadlines[at] = min(deadlines[at], nextWrite[class(array)])
 		}
 		for _, array := range n.Writes {
 			nextWrite[class(array)] = at
