@@ -126,7 +126,7 @@ func TestQuickStartStandsAlone(t *testing.T) {
 }
 
 func TestQuickStartWithoutCgo(t *testing.T) {
-	testenv.Long(t) // it compiles most packages again
+	testenv.Long(t)                                    // it compiles most packages again
 	program := filepath.Join(t.TempDir(), "gorun.exe") // a name that runs on every system
 	build := exec.CommandContext(t.Context(), testenv.Tool(t, "go", "install Go"), "build", "-buildvcs=false", "-o", program, "./cmd/gorun")
 	build.Dir, build.Env = gorun.Root(), append(os.Environ(), "CGO_ENABLED=0")
