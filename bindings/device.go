@@ -79,8 +79,10 @@ func (c call) device(d *runtime.Device) lua.LValue {
 		session := d.Session(slog.New(&c.warnings))
 		inner(session).ServeScript()
 		session.SetOutput(luavm.Stdout(c.L))
-		c.devices[id], c.sessions = c.wrap(deviceClass, session), append(c.sessions, session)
-		c.watch.Add(inner(session))
+		if c.devices[id] = c.wrap(deviceClass, session); !id.Closed() { // one from before gpu.configure has no work to wait for
+			c.sessions = append(c.sessions, session)
+			c.watch.Add(inner(session))
+		}
 	}
 	return c.devices[id]
 }

@@ -126,6 +126,13 @@ func (d *Core) Enter() error {
 	return err
 }
 
+// Closed reports whether the device is. It takes the lock.
+func (d *Core) Closed() bool {
+	d.Lock()
+	defer d.Unlock()
+	return d.closed != nil
+}
+
 // Usable says why the device is closed or lost, or returns nil.
 func (d *Core) Usable() error {
 	if d.closed != nil {

@@ -183,3 +183,8 @@ func TestACommandRefusesAScriptsFlags(t *testing.T) {
 	s.run("--trace", "out.json", "devices").fails(2, "--trace")
 	s.run("doctor", "-e", "print(1)").fails(2, "-e")
 }
+
+func TestACaughtErrorOfAnOldDeviceDoesNotFailTheScript(t *testing.T) {
+	newShell(t).eval(`local d = gpu.device() gpu.configure{virtual_per_physical = 2}
+		print(select(2, pcall(d.full, d, "f32", 1, 1)).kind)`).prints("failed_precondition")
+}
