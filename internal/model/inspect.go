@@ -106,7 +106,7 @@ func sized(ports []Port, dims map[string]int) (inputs []*array, unsized []string
 	}
 	for _, name := range slices.Sorted(maps.Keys(dims)) {
 		if !slices.Contains(names, name) {
-			must(base.Unknown("axis", name, slices.Compact(slices.Sorted(slices.Values(names)))))
+			must(&base.SetupError{Err: base.Unknown("axis", name, slices.Compact(slices.Sorted(slices.Values(names))))})
 		}
 	}
 	return inputs, unsized

@@ -23,7 +23,7 @@ func TestInspect(t *testing.T) {
 		// That is more than the device may hold.
 		{[]string{model, "--dim", "rows=536870912", "--dtype", "f16"}, 0, []string{"here [536870912, 2]", "buffers 10 GiB"}},
 		{[]string{odd}, 1, []string{"input x", `lacking "the operator Rel\x1b"`, "cannot run"}},
-		{[]string{model, "--dim", "row=1"}, 1, []string{`did you mean "rows"`}},
+		{[]string{model, "--dim", "row=1"}, 2, []string{`did you mean "rows"`}},
 		{[]string{model, "--dim", "rows"}, 2, []string{"such as batch=8"}},
 		{[]string{"none.onnx"}, 1, []string{"none.onnx"}},
 		{nil, 2, []string{"one ONNX file"}},
