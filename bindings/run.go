@@ -3,7 +3,6 @@ package bindings
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -24,8 +23,8 @@ func Run(ctx context.Context, path string, source []byte, options Options) (err 
 		options.Dir = filepath.Dir(path)
 	}
 	if source == nil {
-		if source, err = readScript(path); err != nil {
-			return &base.SetupError{Err: err}
+		if source, err = luavm.ReadScript(path); err != nil {
+			return err
 		}
 	}
 	m, err := newModule(options)
@@ -81,17 +80,4 @@ func (m *Module) lastWords() {
 		cancel()
 		m.interrupt()
 	}
-}
-
-// readScript reads a file or a pipe.
-func readScript(path string) (source []byte, err error) {
-	f, err := os.Open(path)
-	if err == nil {
-		defer f.Close()
-		source, err = luavm.ReadSource(f)
-	}
-	if err != nil {
-		return nil, base.Invalidf("cannot read the script %s: %w", path, errors.Unwrap(err))
-	}
-	return source, nil
 }

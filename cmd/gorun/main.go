@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 const usage = `Usage:
@@ -124,7 +124,7 @@ func version() string {
 // gives up on work that is stuck where no context reaches, such as a read of
 // standard input, and then reports false: the process must exit.
 func interruptible(timeout time.Duration, work func(context.Context) error) (returned bool, err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := system.Interruptible()
 	defer stop()
 	if timeout > 0 {
 		var cancel context.CancelFunc

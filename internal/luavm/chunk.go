@@ -3,6 +3,7 @@ package luavm
 import (
 	"errors"
 	"io"
+	"os"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -23,6 +24,19 @@ type (
 
 // ReadSource stops just past the size that Compile refuses.
 func ReadSource(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxSource+1)) }
+
+// ReadScript reads the file or the pipe that is to be run. Its error is a base.SetupError.
+func ReadScript(path string) (source []byte, err error) {
+	f, err := os.Open(path)
+	if err == nil {
+		defer f.Close()
+		source, err = ReadSource(f)
+	}
+	if err != nil {
+		return nil, &base.SetupError{Err: base.Invalidf("cannot read the script %s: %w", path, errors.Unwrap(err))}
+	}
+	return source, nil
+}
 
 // Chunk is compiled source. Any number of states and goroutines may share it.
 type Chunk struct{ proto *lua.FunctionProto }

@@ -2,7 +2,6 @@ package luavm
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,12 +11,12 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/term"
 
 	"github.com/gorun-gpu/gorun/internal/luavm/number"
+	"github.com/gorun-gpu/gorun/internal/system"
 )
 
 // file is what a script's file handle holds. Writes are not buffered, so that
@@ -34,7 +33,7 @@ type file struct {
 // Holds counts the buffer, which the first read makes.
 func (f *file) Holds(func(lua.LValue)) int { return 4 << 10 }
 
-// waiter reads from a terminal or a pipe, and gives up when the script's context
+// waiter reads from a terminal or a pipe, and ends the Call when the script's context
 // is done. The read itself cannot be stopped: what it gets is kept for the next.
 type waiter struct {
 	source io.Reader
@@ -44,14 +43,15 @@ type waiter struct {
 }
 
 func (w *waiter) Read(p []byte) (int, error) {
-	ctx := threadOf(w.state.CurrentThread).context()
+	t := threadOf(w.state.CurrentThread)
+	ctx := t.context()
 	var err error
 	if w.reply == nil && len(w.data) == 0 {
 		w.reply, w.data = make(chan error, 1), make([]byte, len(p))
 		go func() {
 			n, err := w.source.Read(w.data)
 			if err == io.EOF {
-				awaitInterrupt(ctx, w.source)
+				system.AwaitInterrupt(ctx, isWindowsConsole(w.source))
 			}
 			w.data = w.data[:n]
 			w.reply <- err
@@ -62,8 +62,8 @@ func (w *waiter) Read(p []byte) (int, error) {
 		case err = <-w.reply:
 			w.reply = nil
 		case <-ctx.Done():
-			return 0, ctx.Err()
 		}
+		t.Poll()
 	}
 	n := copy(p, w.data)
 	if w.data = w.data[n:]; len(w.data) > 0 {
@@ -72,14 +72,19 @@ func (w *waiter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// awaitInterrupt gives Ctrl-C a moment to arrive. A console of Windows first ends a read with no bytes, as if the input were over.
-func awaitInterrupt(ctx context.Context, source io.Reader) {
-	if f, ok := source.(*os.File); ok && runtime.GOOS == "windows" && term.IsTerminal(int(f.Fd())) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(100 * time.Millisecond):
-		}
+func isPipe(source io.Reader) bool {
+	f, ok := source.(*os.File)
+	if !ok {
+		return false
 	}
+	info, err := f.Stat()
+	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
+}
+
+// isWindowsConsole is true of a source whose read Ctrl-C first ends with no bytes, as if the input were over.
+func isWindowsConsole(source io.Reader) bool {
+	f, ok := source.(*os.File)
+	return ok && runtime.GOOS == "windows" && term.IsTerminal(int(f.Fd()))
 }
 
 var errOutside = errors.New("refused: the path leads outside the script's files")

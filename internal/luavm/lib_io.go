@@ -113,7 +113,11 @@ func (c invocation) openFile(name, mode string) (*file, error) {
 			return nil, err
 		}
 		seeker, _ := opened.(io.Seeker)
-		return &file{reader: opened, seeker: seeker, close: opened.Close}, nil
+		f := &file{reader: opened, seeker: seeker, close: opened.Close}
+		if isPipe(opened) {
+			f.reader = &waiter{source: opened, state: c.G}
+		}
+		return unclosed.add(f, f.close), nil
 	}
 	c.refuseIfConfined("writing to '" + name + "'")
 	if both {
@@ -128,7 +132,7 @@ func (c invocation) openFile(name, mode string) (*file, error) {
 	if mode[0] == 'a' && !both {
 		_, _ = opened.Seek(0, io.SeekEnd) // a pipe has no end, and needs none
 	}
-	return &file{reader: opened, writer: opened, seeker: opened, close: opened.Close}, nil
+	return unclosed.add(&file{reader: opened, writer: opened, seeker: opened, close: opened.Close}, opened.Close), nil
 }
 
 // mustOpen opens the file that the first argument names.
@@ -157,7 +161,7 @@ func ioTmpFile(c invocation) int {
 	if os.Remove(opened.Name()) != nil { // some systems keep an open file's name
 		finish = func() error { return errors.Join(opened.Close(), os.Remove(opened.Name())) }
 	}
-	return c.newResults(c.m.handle(&file{reader: opened, writer: opened, seeker: opened, close: finish}))
+	return c.newResults(c.m.handle(unclosed.add(&file{reader: opened, writer: opened, seeker: opened, close: finish}, finish)))
 }
 
 func (c invocation) setDefault(handle **lua.LUserData, mode string) int {
@@ -178,8 +182,7 @@ func ioClose(c invocation) int {
 	if f.close == nil {
 		return c.results(lua.LNil, lua.LString("cannot close standard file"))
 	}
-	f.closed = true
-	return c.outcome("", f.close())
+	return c.outcome("", f.finish())
 }
 
 func (c invocation) flush(f *file) int {
@@ -211,7 +214,7 @@ func (c invocation) lines(f *file, closeAtEnd bool) int {
 		}
 		if errors.Is(err, io.EOF) {
 			if err = nil; closeAtEnd {
-				f.closed, err = true, f.close()
+				err = f.finish()
 			}
 		}
 		if err != nil {

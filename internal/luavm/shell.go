@@ -1,7 +1,7 @@
 package luavm
 
 import (
-	"io"
+	"context"
 	"os"
 	"os/exec"
 	"runtime"
@@ -50,6 +50,19 @@ func osExecute(c invocation) int {
 // releases it from the Call's context. That may end soon after a Call that went well.
 type programs map[*system.Tree]func()
 
+// add also lets go of those that have ended, whose pipes a script may never close.
+func (p *programs) add(ctx context.Context, program *system.Tree) {
+	for earlier := range *p {
+		if earlier.Ended() {
+			p.release(earlier)
+		}
+	}
+	if *p == nil {
+		*p = programs{}
+	}
+	(*p)[program] = program.KillAtEndOf(ctx)
+}
+
 func (p programs) release(program *system.Tree) {
 	if release := p[program]; release != nil {
 		delete(p, program)
@@ -58,42 +71,36 @@ func (p programs) release(program *system.Tree) {
 }
 
 func ioPopen(c invocation) int {
-	m, command, f := c.m, c.shell(c.string(1)), &file{}
-	var pipe io.Closer
-	var err error
-	switch c.stringOr(2, "r") {
-	case "r":
-		var output io.ReadCloser
-		command.Stdout = nil
-		output, err = command.StdoutPipe()
-		f.reader, pipe = &waiter{source: output, state: c.G}, output
-	case "w":
-		var input io.WriteCloser
-		command.Stdin = nil
-		input, err = command.StdinPipe()
-		f.writer, pipe = input, input
-	default:
-		err = syscall.EINVAL
+	command, mode := c.shell(c.string(1)), c.stringOr(2, "r")
+	if mode != "r" && mode != "w" {
+		return c.outcome(c.string(1), syscall.EINVAL)
 	}
-	var program *system.Tree
-	if err == nil {
-		program, err = system.Start(command)
-	}
+	// A pipe of the command's own would be closed as it ends, with its last output unread.
+	ours, its, err := os.Pipe()
 	if err != nil {
 		return c.outcome(c.string(1), err)
 	}
-	if m.programs == nil {
-		m.programs = programs{}
+	m, state, f := c.m, c.G, &file{}
+	if mode == "r" {
+		command.Stdout, f.reader = its, &waiter{source: ours, state: state}
+	} else {
+		ours, its = its, ours
+		command.Stdin, f.writer = its, ours
 	}
-	m.programs[program] = program.KillAtEndOf(c.context())
-	state := c.G
+	program, err := system.Start(command)
+	its.Close()
+	if err != nil {
+		ours.Close()
+		return c.outcome(c.string(1), err)
+	}
+	m.programs.add(c.context(), program)
 	f.close = func() error {
 		m.programs.release(program)
-		err := pipe.Close()
+		err := ours.Close()
 		t := threadOf(state.CurrentThread)
 		_ = program.Wait(t.context()) // Lua 5.1 does not report how the program ended
 		t.Poll()
 		return err
 	}
-	return c.newResults(m.handle(f))
+	return c.newResults(m.handle(unclosed.add(f, ours.Close)))
 }

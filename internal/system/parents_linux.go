@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+
+	"golang.org/x/sys/unix"
 )
 
 // parents returns each process's parent, as far as the system tells. A container often has no ps.
@@ -25,4 +27,14 @@ func parents() map[int]int {
 		}
 	}
 	return found
+}
+
+// inherited reports whether a process began with a variable, and is no daemon, which takes a session of its own.
+func inherited(pid int, variable string) bool {
+	ours, _ := unix.Getsid(0)
+	if its, _ := unix.Getsid(pid); its != ours {
+		return false
+	}
+	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	return bytes.Contains(environment, []byte(variable))
 }

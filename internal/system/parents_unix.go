@@ -20,3 +20,6 @@ func parents() map[int]int {
 	}
 	return found
 }
+
+// inherited is never known here, so a process whose parent has ended is not found.
+func inherited(int, string) bool { return false }

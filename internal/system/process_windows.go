@@ -28,10 +28,10 @@ func (m *members) start(cmd *exec.Cmd) (err error) {
 	if m.job, err = NewJob(windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK); err != nil {
 		return err
 	}
+	runtime.AddCleanup(m, func(job windows.Handle) { _ = windows.CloseHandle(job) }, m.job)
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED
 	if err := cmd.Start(); err != nil {
-		m.forget()
 		return err
 	}
 	var resumed uintptr
@@ -49,11 +49,9 @@ func (m *members) start(cmd *exec.Cmd) (err error) {
 	return err
 }
 
-func (m *members) forget() { _ = windows.CloseHandle(m.job) }
-
 func (m *members) kill(root *os.Process) {
 	_, _ = windows.TerminateJobObject(m.job, 1), root.Kill() // they may have ended
-	m.forget()
+	runtime.KeepAlive(m)
 }
 
 // NewJob makes a job with some JOB_OBJECT_LIMIT flags. What a member starts joins the job.

@@ -9,23 +9,39 @@ import (
 // Tree is a running command with all that it starts. It needs no group of its own, so it may use the terminal.
 type Tree struct {
 	members
-	cmd  *exec.Cmd
-	over sync.Once
+	cmd    *exec.Cmd
+	ended  chan struct{}
+	err    error // the command's, once it has ended
+	killed sync.Once
 }
 
-// Start starts a command that has no context.
+// Start starts a command that has no context. It leaves no zombie, even if nobody waits for it.
 func Start(cmd *exec.Cmd) (*Tree, error) {
-	t := &Tree{cmd: cmd}
+	t := &Tree{cmd: cmd, ended: make(chan struct{})}
 	if err := t.start(cmd); err != nil {
 		return nil, err
 	}
+	go func() {
+		t.err = cmd.Wait()
+		close(t.ended)
+	}()
 	return t, nil
+}
+
+// Ended reports whether the command itself has.
+func (t *Tree) Ended() bool {
+	select {
+	case <-t.ended:
+		return true
+	default:
+		return false
+	}
 }
 
 // KillAtEndOf has the end of ctx kill the tree, until release is called. That
 // waits for a kill that has begun, so this process may then exit.
 func (t *Tree) KillAtEndOf(ctx context.Context) (release func()) {
-	kill := func() { t.over.Do(func() { t.kill(t.cmd.Process) }) }
+	kill := func() { t.killed.Do(func() { t.kill(t.cmd.Process) }) }
 	stop := context.AfterFunc(ctx, kill)
 	return func() {
 		if stop(); ctx.Err() != nil {
@@ -36,7 +52,8 @@ func (t *Tree) KillAtEndOf(ctx context.Context) (release func()) {
 
 // Wait is the command's, and kills the tree at the end of ctx. What a command leaves running when it ends by itself stays.
 func (t *Tree) Wait(ctx context.Context) error {
-	defer t.over.Do(t.forget)
 	defer t.KillAtEndOf(ctx)()
-	return t.cmd.Wait()
+	<-t.ended
+	AwaitInterrupt(ctx, t.cmd.ProcessState != nil && diedOfInterrupt(t.cmd.ProcessState))
+	return t.err
 }

@@ -77,7 +77,6 @@ func TestWhatACommandLeavesRunningStays(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	must(t, tree.Wait(ctx))
 	cancel()
-	tree.KillAtEndOf(ctx)()
 	_, err = typed.WriteString("still here")
 	must(t, err)
 	must(t, typed.Close())

@@ -88,3 +88,16 @@ func TestAReadOnlyFileIsNotReplaced(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAMistypedScriptLeavesTheTrace(t *testing.T) {
+	s := newShell(t)
+	s.write("trace.json", "old")
+	s.run("--trace", "trace.json", "frist.lua").fails(2, "cannot read the script")
+	if got := string(rig.Must(os.ReadFile(filepath.Join(s.dir, "trace.json")))); got != "old" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheTimeoutCoversATraceWithNoReader(t *testing.T) {
+	newShell(t).inShell(`mkfifo pipe && "$@"`, "--timeout 100ms --trace OUT -e gpu=nil", "pipe").fails(1, "timeout")
+}

@@ -3,6 +3,7 @@ package command
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gorun-gpu/gorun/internal/testenv"
 	"github.com/gorun-gpu/gorun/tests/internal/gorun"
 )
 
@@ -224,6 +226,22 @@ func TestStopping(t *testing.T) {
 		newShell(t).terminal("--timeout", "0.1", "-").expect("timeout").exits(1)
 	})
 	t.Run("timeout/not reached", func(t *testing.T) { newShell(t).eval("print(1)", "--timeout", "1h").prints("1") })
+}
+
+// Ctrl-C reaches the script's programs too, whose end must not pass for a good one.
+func TestAScriptStopsWhereCtrlCEndedItsProgram(t *testing.T) {
+	s := newShell(t)
+	for _, call := range []string{
+		"os.execute(command)", "os.execute('trap exit INT; ' .. command)", "io.popen(command):read('*a')", "for _ in io.popen(command):lines() do end",
+	} {
+		s.write("kept", "")
+		for range testenv.Cases(20) {
+			s.terminal("-e", "local command = 'echo stuck >&2; read line' "+call+" os.remove('kept')").expect("stuck").press(ctrlC).exits(130)
+		}
+		if _, err := os.Stat(filepath.Join(s.dir, "kept")); err != nil {
+			t.Errorf("the script went on after %s", call)
+		}
+	}
 }
 
 func TestPromptSurvivesAStop(t *testing.T) {
