@@ -71,6 +71,9 @@ func graphOutput(c call, g *runtime.Graph) int {
 		c.atMost(3)
 		return c.pushTensor(g.MarkOutput(name, t))
 	}
+	if _, isBuffer := object[*runtime.Buffer](c.L.Get(3)); isBuffer {
+		c.arg(3, "tensor").want("a tensor of this graph, or a type and a shape; an operator on buffers alone runs at once, and gives a buffer")
+	}
 	return c.pushTensor(g.Output(name, c.arg(3, "type").dtype(), c.arg(4, "shape").graphShape()...))
 }
 

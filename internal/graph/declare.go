@@ -146,6 +146,7 @@ func (g *Graph) MarkOutput(name string, t *Tensor) (out *Tensor, err error) {
 			g.addAssignment(out, t) // so that the operator may write it there in the first place
 			return nil
 		}
+		out.storage.copied = true
 		return g.addCopy(out, t)
 	})
 	return out, err

@@ -16,7 +16,9 @@ type detour struct {
 }
 
 // isResult reports whether an output's values owe nothing to what its buffer held.
-func (st *storage) isResult() bool { return st.role == roleOutput && (st.computed || st.zeroed) }
+func (st *storage) isResult() bool {
+	return st.role == roleOutput && (st.computed || st.copied || st.zeroed)
+}
 
 // separateOutputs gives a result a detour when the buffer that was passed for it
 // overlaps other memory of the run, which the graph may still be reading.
@@ -62,10 +64,18 @@ func (r *run) clashes() (results []*storage) {
 }
 
 // worksInPlace reports whether result may have the very bytes of other storages: one elementwise
-// step makes it, none later uses them, and that step reads each element only for its own.
+// step makes it, none later uses them, and that step reads each element only for its own. Or it is a copy of them.
 func (g *Graph) worksInPlace(result *storage, same []root) bool {
 	at := result.steps[0]
 	s := g.steps[at]
+	if result.copied {
+		// A copy onto itself does nothing. From then on, each must be left alone while the other is in use.
+		from := s.operands[1].tensor
+		source := from.storage
+		isSource := func(r root) bool { return r.storage == source }
+		return len(same) == 2 && slices.ContainsFunc(same, isSource) && from.start == 0 &&
+			(source.steps[len(source.steps)-1] == at || !source.written && len(result.steps) == 1)
+	}
 	harmed := func(r root) bool {
 		other := r.storage
 		return other != result && (other == nil || other.steps[len(other.steps)-1] > at ||

@@ -52,6 +52,7 @@ type storage struct {
 	held   bool   // an external buffer that the graph has retained
 	// computed is set for an operator's result, all of which each run writes first.
 	computed bool
+	copied   bool // an output that starts as a copy of another tensor
 	setUp    bool // the setup reads or writes it
 	promoted bool // an output that was declared as a temp
 
