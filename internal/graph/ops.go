@@ -29,14 +29,8 @@ func (g *Graph) Op(ctx context.Context, name string, args []any) (results []*Ten
 		if err != nil {
 			return err
 		}
-		s := &step{call: &call{name: name}}
-		converted, err := prepare.Args(args, func(arg any) (any, error) { return g.opOperand(s, arg) })
-		if err != nil {
-			return base.Prefix(err, "%s", name)
-		}
-		g.core.Leave() // since it may compile a script's function
-		c, err := op.Apply(prepare.Limits(g.core), converted)
-		switch err := cmp.Or(g.core.Rejoin(), err); {
+		s, c, err := g.apply(op, args, nil)
+		switch {
 		case err != nil:
 			return err
 		case op.Form == ops.Counted:
@@ -65,16 +59,44 @@ func (g *Graph) Op(ctx context.Context, name string, args []any) (results []*Ten
 	return results, err
 }
 
-func (g *Graph) opOperand(s *step, arg any) (any, error) {
+// apply checks a call, and returns a step with the operands that it reads. Its first try has no stand-ins.
+func (g *Graph) apply(op *ops.Operator, args []any, same standIns) (*step, *ops.Call, error) {
+	s := &step{call: &call{name: op.Name}}
+	var dims []*Dim
+	converted, err := prepare.Args(args, func(arg any) (any, error) {
+		if dim, ok := arg.(*Dim); ok {
+			dims = append(dims, dim)
+		}
+		return g.opOperand(s, arg, same)
+	})
+	if err != nil {
+		return nil, nil, base.Prefix(err, "%s", op.Name)
+	}
+	g.core.Leave() // since it may compile a script's function
+	c, err := op.Apply(prepare.Limits(g.core), converted)
+	if closed := g.core.Rejoin(); closed != nil {
+		return nil, nil, closed
+	}
+	if err == nil {
+		c.Rules = append(same.rules(op.Name), c.Rules...)
+	} else if same == nil {
+		if same = g.coinciding(s, dims); len(same) > 0 {
+			return g.apply(op, args, same)
+		}
+	}
+	return s, c, err
+}
+
+func (g *Graph) opOperand(s *step, arg any, same standIns) (any, error) {
 	captured, err := g.capture(arg)
 	switch v := captured.(type) {
 	case *Dim:
-		return ops.Number{Value: v.size, Text: "the dimension " + base.Quote(v.Name())}, nil
+		return ops.Number{Value: cmp.Or(same[v], v).size, Text: "the dimension " + base.Quote(v.Name())}, nil
 	case *Scalar:
 		return ops.Number{Value: tensor.Scalar(v.number), Text: fmt.Sprintf("the %s scalar %s", v.dtype, base.Quote(v.name)), Float: v.dtype.IsFloat()}, nil
 	case *Tensor:
 		s.operands = append(s.operands, operand{tensor: v})
-		return g.read(v), nil
+		return same.read(v, g.read(v)), nil
 	}
 	return nil, err
 }

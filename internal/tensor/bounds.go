@@ -24,6 +24,23 @@ func (s Size) bounds() (low, high int) {
 	return low, high
 }
 
+// boundsByCases tightens the bounds of a sum by trying either side of up to depth of its lessers.
+// So n - max(0, n - 1), which is the lesser of n and 1, is at most 1.
+func (s Size) boundsByCases(depth int) (low, high int) {
+	low, high = s.bounds()
+	at := slices.IndexFunc(s.terms, func(t term) bool { return len(t.atoms) == 1 && t.atoms[0].kind == lesser })
+	if at < 0 || depth == 0 || len(s.terms) == 1 {
+		return low, high
+	}
+	t, rest := s.terms[at], Size{s.constant, slices.Concat(s.terms[:at], s.terms[at+1:])}
+	aLow, aHigh := rest.Add(t.atoms[0].a.Times(t.times)).boundsByCases(depth - 1)
+	bLow, bHigh := rest.Add(t.atoms[0].b.Times(t.times)).boundsByCases(depth - 1)
+	if t.times > 0 {
+		return max(low, min(aLow, bLow)), min(high, aHigh, bHigh)
+	}
+	return max(low, aLow, bLow), min(high, max(aHigh, bHigh))
+}
+
 // atCorners tightens the bounds of terms that share factors, so that b*l - b has those of b times l - 1, and a reshape to it fits.
 // With the second l of l*l taken for another factor, s is linear in each, so its extremes lie where all are at their ends.
 func (s Size) atCorners(low, high int) (int, int) {

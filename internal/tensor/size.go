@@ -261,7 +261,10 @@ func (s Size) AtMost(t Size) Size {
 	case bytes.Compare(s.AppendKey(nil), t.AppendKey(nil)) > 0:
 		s, t = t, s
 	}
-	return (&atom{kind: lesser, a: s, b: t, low: min(s.Min(), t.Min()), high: min(s.Max(), t.Max())}).size()
+	const mostCases = 4
+	sLow, sHigh := s.boundsByCases(mostCases)
+	tLow, tHigh := t.boundsByCases(mostCases)
+	return (&atom{kind: lesser, a: s, b: t, low: min(sLow, tLow), high: min(sHigh, tHigh)}).size()
 }
 
 // AtLeast returns the greater of s and t.

@@ -158,6 +158,48 @@ describe("gpu.ops", function()
     support.refused("invalid_argument", function() dev:run(g, {x = floats({1, 2}), m = 3}) end, "full: shape: got the size -2")
   end)
 
+  it("plans the last rows of a dimension at their own count", function()
+    local g = dev:graph()
+    local x = g:input("x", "f32", {g:dim("n", {max = 8192}), 2})
+    local last, lasts, backwards = ops.slice(x, 0, -1), ops.slice(x, 0, -4), ops.slice(x, 0, -1, -4, -1)
+    assert.are.same({1, 4, 3}, {last.shape[1].max, lasts.shape[1].max, backwards.shape[1].max})
+    g:output("y", ops.concat{last, lasts, backwards})
+    g:compile()
+    assert.are.same({3, 4, 1, 2, 3, 4, 3, 4, 1, 2}, dev:run(g, {x = floats({2, 2}, {1, 2, 3, 4})}).y:read())
+    assert.are.same({}, dev:run(g, {x = floats({0, 2})}).y:read())
+  end)
+
+  for name, f in pairs{
+    difference = function(x) return ops.slice(x, 2, 2) - ops.slice(x, 2, 1, -1) + ops.slice(x, 2, 0, -2) end,
+    roll = function(x) return x * ops.concat({ops.slice(x, 2, -3), ops.slice(x, 2, 0, -3)}, 2) end,
+    shuffle = function(x) return ops.matmul(x, ops.concat({ops.slice(x, 2, 0, nil, 2), ops.slice(x, 2, 1, nil, 2)}, 2), {transpose_b = true}) end,
+    shortcut = function(x) return ops.conv(x, dev:full("f32", {2, 2, 3}, 1), {stride = 2, padding = 1}) + ops.max_pool(x, 2, {ceil_mode = true}) end,
+    spread = function(x) return ops.broadcast_to(ops.slice(x, 2, 1), ops.slice(x, 2, 0, -1).shape) end,
+  } do
+    it("matches the sizes of a " .. name .. ", which have other formulas", function()
+      local g = dev:graph()
+      g:output("y", f(g:input("x", "f32", {1, 2, g:dim("n", {max = 1000})})))
+      g:compile()
+      for _, n in ipairs{1, 2, 3, 4, 9} do
+        local x = dev:arange("f32", 0, 2 * n):reshape{1, 2, n}
+        local got, want = dev:run(g, {x = x}).y, f(x)
+        assert.are.same({want.shape, want:read()}, {got.shape, got:read()})
+      end
+    end)
+  end
+
+  it("refuses sizes that differ, at the latest in the run where they do", function()
+    local g, k = dev:graph(), 70001
+    local x = g:input("x", "u8", g:dim("n", {max = 10 ^ 6}))
+    local function first(count) return ops.slice(x, 0, 0, count) end
+    support.refused("invalid_argument", function() ops.add(x, first(k)) end, "broadcast")
+    support.refused("invalid_argument", function() ops.add(x, ops.pad(first(-1), {1, 0})) end, "broadcast") -- only for n = 0
+    g:output("y", ops.concat{first(k - 1), first(k + 1)} + ops.concat{first(k), first(k)})
+    g:compile()
+    assert.are.same({2, 4, 2, 4}, dev:run(g, {x = dev:buffer("u8", 2, {1, 2})}).y:read())
+    support.refused("invalid_argument", function() dev:run(g, {x = dev:buffer("u8", k)}) end, "add: got", "140001", "140002", "want them equal")
+  end)
+
   it("maps a Lua function, as it was at the call", function()
     local x, g, gain = floats({2, 2}, {1, 2, 3, 4}), dev:graph(), 10
     local function scaled(v, w)
