@@ -36,10 +36,11 @@ func (f *file) Holds(func(lua.LValue)) int { return 4 << 10 }
 // waiter reads from a terminal or a pipe, and ends the Call when the script's context
 // is done. The read itself cannot be stopped: what it gets is kept for the next.
 type waiter struct {
-	source io.Reader
-	state  *lua.Global
-	reply  chan error // of the read in progress, which owns data until it replies
-	data   []byte
+	source  io.Reader
+	program *system.Tree // whose output it is, or nil
+	state   *lua.Global
+	reply   chan error // of the read in progress, which owns data until it replies
+	data    []byte
 }
 
 func (w *waiter) Read(p []byte) (int, error) {
@@ -50,7 +51,9 @@ func (w *waiter) Read(p []byte) (int, error) {
 		w.reply, w.data = make(chan error, 1), make([]byte, len(p))
 		go func() {
 			n, err := w.source.Read(w.data)
-			if err == io.EOF {
+			if err == io.EOF && w.program != nil {
+				w.program.AwaitInterrupt(ctx)
+			} else if err == io.EOF {
 				system.AwaitInterrupt(ctx, isWindowsConsole(w.source))
 			}
 			w.data = w.data[:n]

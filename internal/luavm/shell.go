@@ -80,18 +80,21 @@ func ioPopen(c invocation) int {
 	if err != nil {
 		return c.outcome(c.string(1), err)
 	}
-	m, state, f := c.m, c.G, &file{}
 	if mode == "r" {
-		command.Stdout, f.reader = its, &waiter{source: ours, state: state}
+		command.Stdout = its
 	} else {
 		ours, its = its, ours
-		command.Stdin, f.writer = its, ours
+		command.Stdin = its
 	}
 	program, err := system.Start(command)
 	its.Close()
 	if err != nil {
 		ours.Close()
 		return c.outcome(c.string(1), err)
+	}
+	m, state, f := c.m, c.G, &file{writer: ours}
+	if mode == "r" {
+		f = &file{reader: &waiter{source: ours, program: program, state: state}}
 	}
 	m.programs.add(c.context(), program)
 	f.close = func() error {

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// moment is ample for a signal to arrive on a busy machine.
+const moment = 200 * time.Millisecond
+
 // catchUp is the key of a context's func(), which returns once the signals that have come so far have had their effect on it.
 type catchUp struct{}
 
@@ -14,7 +17,7 @@ func AwaitInterrupt(ctx context.Context, likely bool) {
 	if likely && ctx.Done() != nil {
 		select {
 		case <-ctx.Done():
-		case <-time.After(200 * time.Millisecond):
+		case <-time.After(moment):
 		}
 	}
 	if await, ok := ctx.Value(catchUp{}).(func()); ok {

@@ -13,6 +13,7 @@ import (
 // Interruptible returns a context that Ctrl-C and SIGTERM end, until stop is called.
 //
 // To catch up, the process sends itself a harmless signal, which arrives behind those: the system and Go both take lower numbers first.
+// It can still overtake one whose thread the system suspends on its way into the handler.
 func Interruptible() (_ context.Context, stop func()) {
 	const mark = syscall.SIGWINCH
 	ctx, cancel := context.WithCancel(context.Background())

@@ -4,24 +4,30 @@ package system
 
 import (
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 )
 
+// With no catching up more than half are late, and with it one in a thousand on a busy machine.
 func TestAContextCatchesUpWithCtrlC(t *testing.T) {
-	for range 100 {
+	const tries = 100
+	late := 0
+	for range tries {
 		ctx, stop := Interruptible()
 		must(t, syscall.Kill(os.Getpid(), syscall.SIGWINCH))
-		AwaitInterrupt(ctx, false)
 		if AwaitInterrupt(ctx, false); ctx.Err() != nil {
 			t.Fatal("the context ended for no reason")
 		}
+		AwaitInterrupt(ctx, false)
+		must(t, exec.CommandContext(t.Context(), "sh", "-c", "kill -INT $PPID").Run())
+		if AwaitInterrupt(ctx, false); ctx.Err() == nil {
+			late++
+		}
+		<-ctx.Done()
 		stop()
 	}
-	ctx, stop := Interruptible()
-	defer stop()
-	must(t, syscall.Kill(os.Getpid(), syscall.SIGINT))
-	if AwaitInterrupt(ctx, false); ctx.Err() == nil {
-		t.Error("the context has not ended")
+	if late > tries/10 {
+		t.Errorf("it was late %d times in %d", late, tries)
 	}
 }

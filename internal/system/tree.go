@@ -4,6 +4,7 @@ import (
 	"context"
 	"os/exec"
 	"sync"
+	"time"
 )
 
 // Tree is a running command with all that it starts. It needs no group of its own, so it may use the terminal.
@@ -54,6 +55,15 @@ func (t *Tree) KillAtEndOf(ctx context.Context) (release func()) {
 func (t *Tree) Wait(ctx context.Context) error {
 	defer t.KillAtEndOf(ctx)()
 	<-t.ended
-	AwaitInterrupt(ctx, t.cmd.ProcessState != nil && diedOfInterrupt(t.cmd.ProcessState))
+	t.AwaitInterrupt(ctx)
 	return t.err
+}
+
+// AwaitInterrupt is the function of that name, for the end of the command or of its output. How the command ends tells what is likely.
+func (t *Tree) AwaitInterrupt(ctx context.Context) {
+	select {
+	case <-t.ended:
+		AwaitInterrupt(ctx, t.cmd.ProcessState != nil && diedOfInterrupt(t.cmd.ProcessState))
+	case <-time.After(moment): // it goes on with its output closed
+	}
 }

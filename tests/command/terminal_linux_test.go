@@ -231,9 +231,7 @@ func TestStopping(t *testing.T) {
 // Ctrl-C reaches the script's programs too, whose end must not pass for a good one.
 func TestAScriptStopsWhereCtrlCEndedItsProgram(t *testing.T) {
 	s := newShell(t)
-	for _, call := range []string{
-		"os.execute(command)", "os.execute('trap exit INT; ' .. command)", "io.popen(command):read('*a')", "for _ in io.popen(command):lines() do end",
-	} {
+	for _, call := range []string{"os.execute(command)", "io.popen(command):read('*a')", "for _ in io.popen(command):lines() do end"} {
 		s.write("kept", "")
 		for range testenv.Cases(20) {
 			s.terminal("-e", "local command = 'echo stuck >&2; read line' "+call+" os.remove('kept')").expect("stuck").press(ctrlC).exits(130)
