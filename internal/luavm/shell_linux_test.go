@@ -4,7 +4,10 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
+
+	"github.com/gorun-gpu/gorun/internal/testenv"
 )
 
 func TestDoneContextKillsWhatACommandSentToTheBackground(t *testing.T) {
@@ -56,4 +59,30 @@ func TestFilesThatAreNeverClosedDoNotPileUp(t *testing.T) {
 	expect(t, L, `for _ = 1, 1000 do assert(io.open("/dev/null")) assert(io.tmpfile()) io.lines("/dev/null") end return true`, "true")
 	const children = `return io.popen("grep -ls '^PPid:.'$PPID'$' /proc/[0-9]*/status | wc -l"):read("*n")`
 	expect(t, L, children, "1")
+}
+
+// A program with many pages spends nearly all its time inside fork, which a signal to stop does not undo.
+const forking = `#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+int main(void) {
+	size_t size = (size_t)(100 + getpid() * 37 % 300) << 20;
+	char *pages = mmap(0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	memset(pages, 1, size);
+	write(2, "s", 1);
+	for (int i = 0; i < 30 && fork(); i++) {}
+	sleep(20);
+	write(2, "outlived", 8);
+}`
+
+func TestDoneContextKillsWhatACommandWasJustStarting(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "forking")
+	if err := os.WriteFile(program+".c", []byte(forking), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	testenv.CompileC(t, "-o", program, program+".c")
+	for range testenv.Cases(10) {
+		leavesNothingRunning(t, "", "os.execute('"+program+"')")
+	}
 }

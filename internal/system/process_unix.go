@@ -21,21 +21,28 @@ func (m *members) start(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// kill stops them all first. A stopped process starts no other, and keeps its children and their numbers.
+// kill stops them all first, since a stopped process keeps its children and their numbers. One that was
+// in the middle of a fork still ends it, so kill looks again until it finds nobody new.
 func (m *members) kill(root *os.Process) {
-	stopped := map[int]bool{}
+	var found []int
 	if root.Signal(syscall.SIGSTOP) == nil {
-		stopped[root.Pid] = true
+		found = append(found, root.Pid)
 	}
-	for known := -1; known < len(stopped); {
-		known = len(stopped)
+	known := map[int]bool{root.Pid: len(found) > 0}
+	for {
+		before := len(found)
 		for pid, parent := range parents() {
-			if !stopped[pid] && (stopped[parent] || inherited(pid, m.variable)) && syscall.Kill(pid, syscall.SIGSTOP) == nil {
-				stopped[pid] = true
+			if !known[pid] && (known[parent] || inherited(pid, m.variable)) && syscall.Kill(pid, syscall.SIGSTOP) == nil {
+				known[pid], found = true, append(found, pid)
 			}
 		}
-	}
-	for pid := range stopped {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // another may have killed it
+		if len(found) == 0 {
+			return
+		} else if len(found) == before {
+			for _, pid := range found {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // another may have killed it
+			}
+			found = nil
+		}
 	}
 }
