@@ -190,16 +190,20 @@ func (e *emitter) function(k *kernel.Kernel) {
 	}
 	// Without these a driver may assume that no value is NaN, infinite or -0, and
 	// may round toward zero.
-	e.controlFloats(main, capSignedZeroInfNanPreserve, modeSignedZeroInfNanPreserve)
-	e.controlFloats(main, capRoundingModeRTE, modeRoundingModeRTE)
-}
-
-// controlFloats sets a mode for each width of float in use, if the device has it.
-func (e *emitter) controlFloats(main, capability, mode uint32) {
 	widths := []uint32{32, 64}
 	if e.version == groupsVersion || e.target.NVIDIA {
 		widths = append(widths, 16) // to which no other driver is asked to round
 	}
+	e.controlFloats(main, capSignedZeroInfNanPreserve, modeSignedZeroInfNanPreserve, widths)
+	if e.target.NVIDIA {
+		// Its f32 rounds to nearest unasked. Asked, it also rounds each Quotient correctly, in several times as many instructions.
+		widths = widths[1:]
+	}
+	e.controlFloats(main, capRoundingModeRTE, modeRoundingModeRTE, widths)
+}
+
+// controlFloats sets a mode for each of the widths that is in use, if the device has it.
+func (e *emitter) controlFloats(main, capability, mode uint32, widths []uint32) {
 	for _, bits := range widths {
 		_, used := e.declared[declaration{opTypeFloat, [5]uint32{bits}, 1}]
 		if used && slices.Contains(e.target.Capabilities, capability) {

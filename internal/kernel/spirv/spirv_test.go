@@ -152,6 +152,15 @@ func TestAKernelAsksToRoundToNearestWhereItMay(t *testing.T) {
 	}
 }
 
+func TestNVIDIAIsNotAskedToRoundItsF32(t *testing.T) {
+	target := bare
+	target.Capabilities, target.Features, target.NVIDIA = []uint32{4467}, map[string]bool{"f64": true}, true
+	text := spirv.Disassemble(emit(t, compile(t, "f32[], f64[]", "function(y, x) y[0] = y[1] / f32(x[0] * x[1]) end"), target).Code)
+	if strings.Contains(text, "RoundingModeRTE 32") || !strings.Contains(text, "RoundingModeRTE 64") {
+		t.Errorf("got\n%.600s", text)
+	}
+}
+
 func FuzzDisassemble(f *testing.F) {
 	code := emit(f, compile(f, "f32[]", "function(y) y[0] = math.log(y[1]) end"), bare).Code
 	for _, n := range []int{0, 19, 26, len(code)} {
