@@ -104,6 +104,18 @@ func TestDeepMatmul(t *testing.T) {
 	})
 }
 
+func TestFewRowsByALargeMatrix(t *testing.T) {
+	testenv.Long(t)
+	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {
+		for _, p := range []product{
+			{runtime.F32, eagerly, 1, 1031, 8200, false, nil, nil},
+			{runtime.I32, inGraph, 2, 1400, 3001, false, []int{2}, []int{2}},
+		} {
+			p.check(t, d)
+		}
+	})
+}
+
 func TestAThinFactorThatLiesAcrossItsLines(t *testing.T) {
 	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {
 		for _, p := range []product{

@@ -89,7 +89,7 @@ func (s *scheduler) choose(whole *product, rows int, followed bool) choice {
 	return own
 }
 
-// suitsTeams reports whether p is small, or thin. But a large matrix in memory is read sooner as tiles, for several rows or across its own.
+// suitsTeams reports whether p is small, or thin. But a large matrix in memory is read sooner as tiles, for several rows or by tensor cores across its own.
 func (s *scheduler) suitsTeams(p *product) bool {
 	const leastTile, leastWidth = 16, 64
 	rows, n, large := p.m.Max(), p.n.Max(), 1<<18
@@ -107,7 +107,7 @@ func (s *scheduler) suitsTeams(p *product) bool {
 		return true
 	}
 	w, inMemory := s.lying(p.b, p.batch, p.k, p.n)
-	if !inMemory || rows == 1 && w.turned {
+	if !inMemory || rows == 1 && (w.turned || !s.TensorCores(p.a.Type)) {
 		return true
 	}
 	// Tiles need a copy of one that lies askew. Teams read it where it lies, but slowly if they take single halves for several rows.

@@ -24,8 +24,11 @@ func (s *scheduler) smallProduct(p *product, out sink, rows int) {
 		factors[0] = s.alongDepth(p, factors[0], frames[0], most[1])
 	}
 	t := s.teamsFor(jobs, p.k.Max(), most[1], strided)
-	if !strided && jobs >= 2*s.units() && p.k.Max() >= longLine {
+	switch {
+	case !strided && jobs >= 2*s.units() && p.k.Max() >= longLine:
 		t = s.streaming(p.k.Max(), factors[1].Type, sharing)
+	case strided && t.team*warp > t.block && s.suitsBroadTeams(jobs, p.k.Max(), most[1]):
+		t = s.broad(p.k.Max())
 	}
 	multiply := func(out sink, span, spans any) {
 		all := count.Mul(p.spans)
@@ -46,14 +49,29 @@ func (s *scheduler) smallProduct(p *product, out sink, rows int) {
 	s.sumSpans(p, out, func(sums sink) { multiply(sums, span, p.spans) })
 }
 
+// suitsBroadTeams reports whether so many lines, of which side lie side by side, are read sooner by those, though they then need spans.
+func (d *Device) suitsBroadTeams(lines, depth, side int) bool {
+	const leastSide, mostDepth = 4 * warp, 1 << 18 // lavapipe would cut longer loops short
+	least := 1 << 21
+	if d.isVulkan() {
+		least *= 4 // for its barrier
+	}
+	return side >= leastSide && depth <= mostDepth && lines*depth >= least
+}
+
 // spanOfTeams returns how much of a depth each team had better take, so that a few lines still fill the card. For all of it that is 0.
 func (d *Device) spanOfTeams(t teams, lines, depth int) int {
 	// Each turn waits for memory, and a step that adds the spans takes as long as so many.
 	const turnsOfAStep = 7
 	tile, groups := t.team*t.per, max(over(lines, t.block/t.team), 1)
-	turns := over(depth, tile)
-	each := over(turns, max(d.fill()/(groups*t.block), 1))
-	if groups >= d.units() || turns-each < turnsOfAStep {
+	turns, threads := over(depth, tile), d.fill()
+	if t.isBroad() {
+		threads *= 2
+	} else if groups >= d.units() {
+		return 0
+	}
+	each := over(turns, max(threads/(groups*t.block), 1))
+	if turns-each < turnsOfAStep {
 		return 0
 	}
 	return each * tile

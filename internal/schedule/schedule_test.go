@@ -233,6 +233,7 @@ func TestKernelsOfPrograms(t *testing.T) {
 		}, "elementwise elementwise claim elementwise"},
 		{"one long line", func(m *model) value { return m.op("softmax", m.input(f32, 152000)) }, "reduce reduce reduce reduce elementwise"},
 		{"one row by a deep matrix", func(m *model) value { return m.op("matmul", m.input(f16, 1, 38311), m.input(f16, 38311, 80)) }, "matmul_large reduce"},
+		{"one row of f32 across a large matrix", func(m *model) value { return m.op("matmul", m.input(f32, 1, 11008), m.input(f32, 11008, 4096)) }, "matmul_small reduce"},
 		{"a few rows of f32 by a deep matrix", func(m *model) value { return m.op("matmul", m.input(f32, 3, 39228), m.input(f32, 39228, 1536)) }, "matmul_large reduce"},
 		{"or in two spans", func(m *model) value { return m.op("matmul", m.input(f32, 17, 4816), m.input(f32, 768, 4816), byRows) }, "matmul_large reduce"},
 		{"many rows in two spans", func(m *model) value { return m.op("matmul", m.input(f32, 512, 8192), m.input(f32, 8192, 512)) }, "gemm/4096"},

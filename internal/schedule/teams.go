@@ -75,6 +75,13 @@ func (d *Device) streaming(length int, of base.DType, sharing int) teams {
 	return teams{block: d.threads(block), team: powerOfTwo(length/(turns*per), warp, d.threads(block)), per: per}
 }
 
+// broad returns teams for strided lines of a length, of which a warp takes one each. Memory is quickest in reads so long.
+func (d *Device) broad(length int) teams {
+	return teams{block: d.block(), team: max(d.block()/warp, 1), strided: true}.holding(length)
+}
+
+func (t teams) isBroad() bool { return t.strided && t.team > 1 && t.team*warp == t.block }
+
 // holding sets how much a thread holds, for lines of a length.
 func (t teams) holding(length int) teams {
 	t.per = powerOfTwo(length, 4*t.team, mostPer*t.team) / t.team
