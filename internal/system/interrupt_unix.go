@@ -8,12 +8,13 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Interruptible returns a context that Ctrl-C and SIGTERM end, until stop is called.
 //
 // To catch up, the process sends itself a harmless signal, which arrives behind those: the system and Go both take lower numbers first.
-// It can still overtake one whose thread the system suspends on its way into the handler.
+// That overtakes one whose thread the system suspends on its way into the handler, so a second goes to the thread that this nearly always is.
 func Interruptible() (_ context.Context, stop func()) {
 	const mark = syscall.SIGWINCH
 	ctx, cancel := context.WithCancel(context.Background())
@@ -40,6 +41,13 @@ func Interruptible() (_ context.Context, stop func()) {
 		select {
 		case <-marks:
 		case <-ctx.Done():
+		}
+		if ctx.Err() == nil && signalMainThread(mark) {
+			select {
+			case <-marks:
+			case <-ctx.Done():
+			case <-time.After(moment): // that thread may have inherited a mask
+			}
 		}
 	}
 	return context.WithValue(ctx, catchUp{}, await), func() {

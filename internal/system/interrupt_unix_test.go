@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// With no catching up more than half are late, and with it one in a thousand on a busy machine.
+// With no catching up more than half are late, and with it one in 100,000 on an overloaded machine.
 func TestAContextCatchesUpWithCtrlC(t *testing.T) {
 	const tries = 100
 	late := 0
@@ -27,7 +27,7 @@ func TestAContextCatchesUpWithCtrlC(t *testing.T) {
 		<-ctx.Done()
 		stop()
 	}
-	if late > tries/10 {
+	if late > 1 {
 		t.Errorf("it was late %d times in %d", late, tries)
 	}
 }

@@ -1,0 +1,8 @@
+//go:build unix && !linux
+
+package system
+
+import "syscall"
+
+// signalMainThread cannot here, without cgo.
+func signalMainThread(syscall.Signal) bool { return false }
