@@ -163,9 +163,17 @@ func TestOpsTreatNaNAndInfinityAsNumPyDoes(t *testing.T) {
 	row := &hostArray{runtime.F32, []int{4}, []float64{nan, 1, -1, 0}}
 	long := randomArray(rand.New(rand.NewPCG(1, 1)), runtime.F32, []int{3, 17003}, -1, 1)
 	long.values[16999], long.values[17001], long.values[20000] = nan, nan, inf
+	// Lines of several tiles: masked but for the last two elements, masked as a whole, with a NaN among masked ones, and with an infinity.
+	const width = 33001
+	logits := func(fill, last float64) *hostArray {
+		return &hostArray{runtime.F32, []int{1, width}, append(slices.Repeat([]float64{fill}, width-2), fill+1, last)}
+	}
+	masked := logits(-inf, 801)
+	masked.values[width-2] = 800
 	type a = []any
 	eachOpDevice(t, func(t *testing.T, d *runtime.Device) {
 		for _, c := range []opCase{
+			{"softmax", a{masked}}, {"softmax", a{logits(-inf, -inf)}}, {"softmax", a{logits(-inf, nan)}}, {"softmax", a{logits(0, nan)}}, {"softmax", a{logits(0, inf)}},
 			{"maximum", a{x, row}}, {"minimum", a{row, x}}, {"relu", a{x}}, {"sigmoid", a{x}}, {"tanh", a{x}}, {"exp", a{x}},
 			{"max", a{x, 1}}, {"min", a{x, 1}}, {"argmax", a{x, 1}}, {"sum", a{x, 1}}, {"cumsum", a{x, 1}}, {"softmax", a{x}}, {"topk", a{x, 4}},
 			{"max", a{long, 1}}, {"argmax", a{long, 1}}, {"cumsum", a{long, 1}},

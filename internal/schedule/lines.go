@@ -139,34 +139,3 @@ func (s *scheduler) scan(v *tensor.Value, out sink) {
 	k.set(table{"ACC": acc, "CARRIED": carries != nil, "SOURCE": k.source(l.x, l.frame(), wide), "SINK": k.sink(out, l.frame(), wide)})
 	k.run(t.groups(count).UnlessEmpty(l.length), optional(carries, readArg), count, l.length, l.inner, parts, chunk)
 }
-
-func (s *scheduler) normalize(v *tensor.Value, out sink) {
-	l := along(v.Args[0], v.Axis)
-	count, length, acc := l.count(), l.length.Max(), tensor.Computed(l.x.Type)
-	t := s.teamsFor(count.Max(), length, l.inner.Max(), l.strided())
-	// A larger group is worth having to hold a row, or to share one of a few long ones.
-	most := s.threads(4 * usualBlock)
-	if !t.strided && length > t.team*t.per {
-		t.team = powerOfTwo(length, mostPer*s.block(), mostPer*most) / mostPer
-		t.block = t.team
-		if t = t.holding(length); length > t.team*t.per && length <= 2*t.team*t.per && acc.Size() == 4 {
-			t.per *= 2
-		}
-	}
-	// A few rows only wait for memory, so each thread takes the least, and reads what its sink needs along with that.
-	few := !t.strided && length > warp && count.Max() <= s.units() && length <= lanes*most && l.length.IsMultiple(lanes)
-	if few {
-		t.team = powerOfTwo(length, lanes*warp, lanes*most) / lanes
-		t.block, t.per = t.team, lanes
-	}
-	var eps any = unused
-	if v.Number.Value != nil {
-		eps = Arg{Type: acc, Number: v.Number}
-	}
-	k, wide := t.launch(s, "normalize", l, tensor.One)
-	k.set(table{
-		"OP": v.Function, "ACC": acc, "HELD": length <= t.team*t.per, "FEW": few,
-		"SOURCE": k.source(l.x, l.frame(), wide), "SINK": k.sink(out, l.frame(), wide),
-	})
-	k.run(t.groups(count).UnlessEmpty(l.length), count, l.length, l.inner, eps)
-}

@@ -12,7 +12,7 @@ func (p *product) thinFirst(rows int) (factors []*tensor.Value, frames []frame, 
 }
 
 func (s *scheduler) smallProduct(p *product, out sink, rows int) {
-	const longLine = 1024
+	const longDepth = 1024
 	factors, frames, most, result := p.thinFirst(rows)
 	few, many, sharing := result.sizes[1], result.sizes[2], 1
 	if p.batch.Times(most[1]).Mul(p.k).Max() >= quick {
@@ -25,7 +25,7 @@ func (s *scheduler) smallProduct(p *product, out sink, rows int) {
 	}
 	t := s.teamsFor(jobs, p.k.Max(), most[1], strided)
 	switch {
-	case !strided && jobs >= 2*s.units() && p.k.Max() >= longLine:
+	case !strided && jobs >= 2*s.units() && p.k.Max() >= longDepth:
 		t = s.streaming(p.k.Max(), factors[1].Type, sharing)
 	case strided && t.team*warp > t.block && s.suitsBroadTeams(jobs, p.k.Max(), most[1]):
 		t = s.broad(p.k.Max())

@@ -12,7 +12,7 @@ import (
 func (l *linker) rewrite(v *tensor.Value) *tensor.Value {
 	switch v.Op {
 	case tensor.OpNormalize:
-		if x := along(v.Args[0], v.Axis); l.areFewAndLong(x.count().Max(), x.length) {
+		if x := along(v.Args[0], v.Axis); l.areFewAndLong(x.count().Max(), x.length) && !l.suitsParts(v) {
 			return normalizeByReductions(v)
 		}
 	case tensor.OpProduct:
@@ -37,10 +37,12 @@ func (l *linker) rewrite(v *tensor.Value) *tensor.Value {
 	return v
 }
 
+// longLine is the least length that no group holds in its registers.
+const longLine = 1<<15 + 1
+
 // areFewAndLong reports whether lines had better be reduced, which spreads them over the device. One group
 // takes a line of a Normalize, or of a host's thin product.
 func (d *Device) areFewAndLong(lines int, length tensor.Size) bool {
-	const longLine = 1<<15 + 1
 	return length.Max() >= longLine && 4*lines <= d.units()
 }
 

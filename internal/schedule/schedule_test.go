@@ -231,7 +231,8 @@ func TestKernelsOfPrograms(t *testing.T) {
 		{"a scatter that needs no sum", func(m *model) value {
 			return m.op("scatter", m.input(f16, 9, 9000), m.input(base.I32, 9, 7000), m.input(f16, 9, 7000), 1)
 		}, "elementwise elementwise claim elementwise"},
-		{"one long line", func(m *model) value { return m.op("softmax", m.input(f32, 152000)) }, "reduce reduce reduce reduce elementwise"},
+		{"one long line", func(m *model) value { return m.op("softmax", m.input(f32, 2000000)) }, "reduce reduce reduce reduce elementwise"},
+		{"some rows of a vocabulary", func(m *model) value { return m.op("log_softmax", m.input(f16, 52, 50257)) }, "softmax_parts softmax_parts"},
 		{"one row by a deep matrix", func(m *model) value { return m.op("matmul", m.input(f16, 1, 38311), m.input(f16, 38311, 80)) }, "matmul_large reduce"},
 		{"one row of f32 across a large matrix", func(m *model) value { return m.op("matmul", m.input(f32, 1, 11008), m.input(f32, 11008, 4096)) }, "matmul_small reduce"},
 		{"a few rows of f32 by a deep matrix", func(m *model) value { return m.op("matmul", m.input(f32, 3, 39228), m.input(f32, 39228, 1536)) }, "matmul_large reduce"},
