@@ -9,7 +9,7 @@ import (
 )
 
 // A userdata holds a handle of package runtime, whose pointer converts to that of the
-// internal type. This is what hosting needs of those beyond the public methods.
+// internal type. This is what the module needs of those beyond the public methods.
 
 func inner(d *runtime.Device) *device.Device { return (*device.Device)(d) }
 

@@ -34,7 +34,7 @@ var rows = [][]string{
 	{"internal/kernel/front", "internal/kernel/ptx", "internal/kernel/spirv", "internal/signature", "internal/toolchain", "internal/report"},
 	{"internal/kernel/tile", "internal/kernel/opt", "internal/kernel/lower", "internal/tokenizer"},
 	{"internal/kernel", "internal/tensor", "internal/plan", "internal/topology", "internal/nvml", "internal/luavm", "internal/tensorfile", "internal/onnx", "internal/pool", "internal/order", "internal/trace"},
-	{"config", "kernels"},
+	{"config", "kernels", "internal/cache"},
 	{"internal/fileio"},
 	{"internal/base", "internal/system"},
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/cache"
 	"github.com/gorun-gpu/gorun/internal/toolchain"
 )
 
@@ -30,7 +31,7 @@ func (s *Spec) withCUDACompiler(ctx context.Context, src *Source, card toolchain
 			return nil, nil, refused
 		}
 		needsNVCC = append(first.key(s.cudaEntry(), ""), "needs nvcc")
-		if _, known := toolchain.Recall(needsNVCC); known {
+		if _, known := cache.Recall(needsNVCC); known {
 			if nvcc, err := toolchain.FindNVCC(ctx, card); err == nil {
 				if b, data, err := try(nvcc); base.KindOf(err) != base.Compile {
 					return b, data, err
@@ -54,7 +55,7 @@ func (s *Spec) withCUDACompiler(ctx context.Context, src *Source, card toolchain
 	}
 	second, data, err := try(nvcc)
 	if err == nil && first != nil && !first.computed {
-		toolchain.Remember(needsNVCC, nil)
+		cache.Remember(needsNVCC, nil)
 	}
 	switch {
 	case second == nil || base.KindOf(err) != base.Compile:

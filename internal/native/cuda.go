@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/cache"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/signature"
 	"github.com/gorun-gpu/gorun/internal/toolchain"
@@ -147,7 +148,7 @@ func (b *cudaBuild) cached(entry, driver string, build func() (payload []byte, r
 		payload, _, err := build()
 		return payload, err
 	}
-	return toolchain.CachedReading(b.key(entry, driver), build)
+	return cache.GetReading(b.key(entry, driver), build)
 }
 
 // key covers all that the compiler is given.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/cache"
 	"github.com/gorun-gpu/gorun/internal/driver"
 	"github.com/gorun-gpu/gorun/internal/signature"
 	"github.com/gorun-gpu/gorun/internal/toolchain"
@@ -31,7 +32,7 @@ func (s *Spec) compileGLSL(ctx context.Context, src *Source, card driver.Card) (
 		unit.Files[0].Text = allowIncludes(unit.Files[0].Text)
 	}
 	key := append(unit.Key(), "glsl", compiler.Stamp(), card.Driver, fmt.Sprint(card.Version))
-	code, err := toolchain.Cached(key, func() ([]byte, error) { return compiler.Compile(ctx, unit, card.Version) })
+	code, err := cache.Get(key, func() ([]byte, error) { return compiler.Compile(ctx, unit, card.Version) })
 	if err != nil {
 		return nil, t.translate(err)
 	}

@@ -1,4 +1,5 @@
-// Package signature reads the parameter lists of native kernels, and lays arguments out for them.
+// Package signature lays out any kernel's arguments, and reads a native kernel's parameters from its code.
+// The text that a script gives for a Lua kernel is read by base.ParseSignature.
 package signature
 
 import (

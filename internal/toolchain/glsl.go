@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/cache"
 	"github.com/gorun-gpu/gorun/internal/system"
 )
 
@@ -45,7 +46,7 @@ func GLSLCompiler() (nameAndVersion string, err error) {
 }
 
 // Stamp changes when the compiler does.
-func (g *GLSL) Stamp() string { return stamp(g.path) }
+func (g *GLSL) Stamp() string { return cache.Stamp(g.path) }
 
 // Compile makes a compute shader for a device that takes SPIR-V up to version.
 // A Compile error's message is the compiler's log. The end of ctx kills it.

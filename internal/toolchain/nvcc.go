@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/cache"
 	"github.com/gorun-gpu/gorun/internal/system"
 )
 
@@ -102,7 +103,7 @@ func (n *NVCC) Path() string { return n.path }
 // Stamp changes when nvcc does, or the host compiler, or what the environment tells them.
 func (n *NVCC) Stamp() string {
 	host, _ := exec.LookPath(cmp.Or(os.Getenv("NVCC_CCBIN"), system.Choose("gcc", "cl"))) // without one, nothing is compiled
-	parts := []string{"nvcc", n.Version(), stamp(n.path), stamp(host)}
+	parts := []string{"nvcc", n.Version(), cache.Stamp(n.path), cache.Stamp(host)}
 	for _, name := range []string{"NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", searchVariable, "CPLUS_INCLUDE_PATH"} {
 		parts = append(parts, os.Getenv(name))
 	}

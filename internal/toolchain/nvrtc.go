@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/cache"
 	"github.com/gorun-gpu/gorun/internal/system"
 )
 
@@ -89,7 +90,7 @@ func libraryNames(roots []string) []string {
 		for _, dir := range toolkitDirs {
 			for _, name := range bare {
 				for _, lib := range LibraryDirs {
-					if path := filepath.Join(root, dir, lib, name); stamp(path) != "" {
+					if path := filepath.Join(root, dir, lib, name); cache.Stamp(path) != "" {
 						names = append(names, path)
 					}
 				}
@@ -109,7 +110,7 @@ func includeDirs(path string, roots []string) []string {
 	beside := []string{above, filepath.Join(above, "../cuda_runtime"), filepath.Dir(above)}
 	for _, root := range append(beside, roots...) {
 		for _, dir := range toolkitDirs {
-			if include := filepath.Join(root, dir, "include"); stamp(filepath.Join(include, "cuda_fp16.h")) != "" {
+			if include := filepath.Join(root, dir, "include"); cache.Stamp(filepath.Join(include, "cuda_fp16.h")) != "" {
 				return []string{include, filepath.Join(include, "cccl")}
 			}
 		}
@@ -119,7 +120,7 @@ func includeDirs(path string, roots []string) []string {
 
 // Stamp changes when the library or the headers that gorun adds to it do.
 func (n *NVRTC) Stamp() string {
-	return fmt.Sprint(n.Version(), stamp(n.path), n.include, standardHeaders().digest)
+	return fmt.Sprint(n.Version(), cache.Stamp(n.path), n.include, standardHeaders().digest)
 }
 
 // Header looks for a header of the toolkit or of the C++ library. It returns text
@@ -129,7 +130,7 @@ func (n *NVRTC) Header(name string) string {
 		return name
 	}
 	for _, dir := range n.include {
-		if found := stamp(filepath.Join(dir, name)); found != "" && filepath.IsLocal(name) {
+		if found := cache.Stamp(filepath.Join(dir, name)); found != "" && filepath.IsLocal(name) {
 			return found
 		}
 	}

@@ -1,14 +1,11 @@
-// Package toolchain runs NVRTC, nvcc and the GLSL compilers, and keeps what they
-// make in a cache on disk. All of it is safe for concurrent use.
+// Package toolchain runs NVRTC, nvcc and the GLSL compilers. All of it is safe for concurrent use.
 package toolchain
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/gorun-gpu/gorun/internal/base"
-	"github.com/gorun-gpu/gorun/internal/fileio"
 )
 
 // File is text that a compiler sees under a plain name, without a directory.
@@ -27,22 +24,13 @@ type Unit struct {
 	StopAtPTX bool
 }
 
-// Key lists the unit's contents, for Cached.
+// Key lists the unit's contents, for the cache.
 func (u Unit) Key() []string {
 	key := []string{fmt.Sprint(len(u.Files), len(u.Options), u.StopAtPTX)}
 	for _, f := range u.Files {
 		key = append(key, f.Name, f.Text)
 	}
 	return append(key, u.Options...)
-}
-
-// stamp changes when the file at path is replaced. It is empty if there is none.
-func stamp(path string) string {
-	info, err := os.Stat(path)
-	if err != nil || !fileio.IsFile(info) {
-		return ""
-	}
-	return fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano())
 }
 
 // maxLog bounds the part of a compiler's log that is kept.

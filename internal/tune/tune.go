@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/gorun-gpu/gorun/internal/base"
+	"github.com/gorun-gpu/gorun/internal/cache"
 	"github.com/gorun-gpu/gorun/internal/system"
-	"github.com/gorun-gpu/gorun/internal/toolchain"
 )
 
 // Every choice gets one round of samples. Those near the best get more, in turns, so that
@@ -68,7 +68,7 @@ func (p Problem) Solve() ([]Trial, error) {
 		key = append(key, choice.String())
 	}
 	var r record
-	if data, ok := toolchain.Recall(key); ok && json.Unmarshal(data, &r) == nil {
+	if data, ok := cache.Recall(key); ok && json.Unmarshal(data, &r) == nil {
 		work := ""
 		err := p.With(p.Choices[r.Trials[0].Choice], func(c Candidate) error {
 			work = c.Work
@@ -86,7 +86,7 @@ func (p Problem) Solve() ([]Trial, error) {
 		return nil, err
 	}
 	if data, err := json.Marshal(record{s.works[s.trials[0].Choice], s.trials}); err == nil && !s.lackedMemory {
-		toolchain.Remember(key, data)
+		cache.Remember(key, data)
 	}
 	return s.trials, nil
 }

@@ -1,4 +1,5 @@
-package toolchain
+// Package cache keeps on disk what compilers and tuning take long to make. It is safe for concurrent use.
+package cache
 
 import (
 	"bytes"
@@ -32,25 +33,25 @@ const (
 // else in the directory is ever removed.
 var ownFile = regexp.MustCompile(`^\.?[0-9a-f]{64}\.kernel\d*$`)
 
-type cache struct {
+type folder struct {
 	dir        string
 	maxBytes   int64
 	maxEntries int
 }
 
-// Cached returns what build made for the same key before, in any process, or
+// Get returns what build made for the same key before, in any process, or
 // else calls it. A cache that is damaged or out of reach only costs time.
-func Cached(key []string, build func() ([]byte, error)) ([]byte, error) {
+func Get(key []string, build func() ([]byte, error)) ([]byte, error) {
 	dir := cacheDir()
 	if dir == "" {
 		return build()
 	}
-	return cache{dir, maxCacheBytes, maxCacheEntries}.get(key, build)
+	return folder{dir, maxCacheBytes, maxCacheEntries}.get(key, build)
 }
 
-// CachedReading is Cached for a build that also lists the files which it came to read.
+// GetReading is Get for a build that also lists the files which it came to read.
 // Its result is used only while they stay as they were.
-func CachedReading(key []string, build func() (payload []byte, read []string, err error)) ([]byte, error) {
+func GetReading(key []string, build func() (payload []byte, read []string, err error)) ([]byte, error) {
 	key = append([]string{"reading"}, key...)
 	// The entry starts with a line for each file, a NUL, their digest and a NUL.
 	entry, _ := Recall(key)
@@ -67,7 +68,7 @@ func CachedReading(key []string, build func() (payload []byte, read []string, er
 // Recall returns what Remember was last given for the key, if the cache still has it.
 func Recall(key []string) (payload []byte, ok bool) {
 	if dir := cacheDir(); dir != "" {
-		return cache{dir, maxCacheBytes, maxCacheEntries}.load(entryName(key))
+		return folder{dir, maxCacheBytes, maxCacheEntries}.load(entryName(key))
 	}
 	return nil, false
 }
@@ -75,15 +76,24 @@ func Recall(key []string) (payload []byte, ok bool) {
 // Remember keeps a payload in the cache, if it can.
 func Remember(key []string, payload []byte) {
 	if dir := cacheDir(); dir != "" {
-		cache{dir, maxCacheBytes, maxCacheEntries}.store(entryName(key), payload)
+		folder{dir, maxCacheBytes, maxCacheEntries}.store(entryName(key), payload)
 	}
+}
+
+// Stamp changes when the file at path is replaced. It is empty if there is none.
+func Stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil || !fileio.IsFile(info) {
+		return ""
+	}
+	return fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano())
 }
 
 // stampAll changes when one of the files does, whose paths are the lines.
 func stampAll(lines string) string {
 	var stamps []string
 	for path := range strings.SplitSeq(lines, "\n") {
-		stamps = append(stamps, stamp(path))
+		stamps = append(stamps, Stamp(path))
 	}
 	return entryName(stamps)
 }
@@ -110,7 +120,7 @@ func entryName(key []string) string {
 	return hex.EncodeToString(h.Sum(nil)) + entrySuffix
 }
 
-func (c cache) get(key []string, build func() ([]byte, error)) ([]byte, error) {
+func (c folder) get(key []string, build func() ([]byte, error)) ([]byte, error) {
 	name := entryName(key)
 	if payload, ok := c.load(name); ok {
 		return payload, nil
@@ -129,7 +139,7 @@ func entryHeader(name string, payload []byte) []byte {
 	return h.Sum([]byte(entryMagic))
 }
 
-func (c cache) load(name string) ([]byte, bool) {
+func (c folder) load(name string) ([]byte, bool) {
 	const headerSize = len(entryMagic) + sha256.Size
 	path := filepath.Join(c.dir, name)
 	if info, err := os.Stat(path); err != nil || !fileio.IsFile(info) || info.Size() > c.maxBytes {
@@ -143,7 +153,7 @@ func (c cache) load(name string) ([]byte, bool) {
 	return data[headerSize:], true
 }
 
-func (c cache) store(name string, payload []byte) {
+func (c folder) store(name string, payload []byte) {
 	if int64(len(payload)) > c.maxBytes/2 || os.MkdirAll(c.dir, 0o700) != nil {
 		return
 	}
@@ -157,7 +167,7 @@ func (c cache) store(name string, payload []byte) {
 }
 
 // trim removes the entries that were used longest ago, until the rest fit.
-func (c cache) trim() {
+func (c folder) trim() {
 	entries, _ := os.ReadDir(c.dir)
 	var files []fs.FileInfo
 	for _, entry := range entries {

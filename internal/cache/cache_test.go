@@ -1,4 +1,4 @@
-package toolchain
+package cache
 
 import (
 	"bytes"
@@ -34,10 +34,10 @@ func entries(dir string) []string {
 func TestCacheKeys(t *testing.T) {
 	t.Setenv("GORUN_CACHE_DIR", filepath.Join(t.TempDir(), "not", "yet"))
 	failure := errors.New("no")
-	if _, err := Cached([]string{"a", "b"}, func() ([]byte, error) { return []byte("x"), failure }); !errors.Is(err, failure) {
+	if _, err := Get([]string{"a", "b"}, func() ([]byte, error) { return []byte("x"), failure }); !errors.Is(err, failure) {
 		t.Errorf("got %v, want the failure", err)
 	}
-	if !fetch(t, Cached, "a", "b") || fetch(t, Cached, "a", "b") || !fetch(t, Cached, "ab") || !fetch(t, Cached, "ab", "") {
+	if !fetch(t, Get, "a", "b") || fetch(t, Get, "a", "b") || !fetch(t, Get, "ab") || !fetch(t, Get, "ab", "") {
 		t.Error("want one build for each key")
 	}
 }
@@ -49,7 +49,7 @@ func TestCacheReadsItsFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("GORUN_CACHE_DIR", dir)
-	if got, err := Cached([]string{"sample"}, func() ([]byte, error) { return nil, errors.New("missed") }); string(got) != "payload" {
+	if got, err := Get([]string{"sample"}, func() ([]byte, error) { return nil, errors.New("missed") }); string(got) != "payload" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -57,10 +57,10 @@ func TestCacheReadsItsFormat(t *testing.T) {
 func TestCacheSurvivesDamage(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("GORUN_CACHE_DIR", dir)
-	fetch(t, Cached, "other")
+	fetch(t, Get, "other")
 	other, _ := os.ReadFile(entries(dir)[0])
 	os.Remove(entries(dir)[0])
-	fetch(t, Cached, "k")
+	fetch(t, Get, "k")
 	path := entries(dir)[0]
 	good, _ := os.ReadFile(path)
 	flipped := bytes.Clone(good)
@@ -69,7 +69,7 @@ func TestCacheSurvivesDamage(t *testing.T) {
 		if err := os.WriteFile(path, damaged, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if !fetch(t, Cached, "k") || fetch(t, Cached, "k") {
+		if !fetch(t, Get, "k") || fetch(t, Get, "k") {
 			t.Errorf("damage %d: want one build, which mends the entry", i)
 		}
 	}
@@ -87,7 +87,7 @@ func TestNoCache(t *testing.T) {
 	for _, setting := range []string{"", "off", "OFF", filepath.Join(dir, "file", "below")} {
 		t.Setenv("GORUN_CACHE_DIR", setting)
 		for range 2 {
-			if !fetch(t, Cached, "k") {
+			if !fetch(t, Get, "k") {
 				t.Errorf("%q: got a hit", setting)
 			}
 		}
@@ -98,7 +98,7 @@ func TestNoCache(t *testing.T) {
 }
 
 func TestCacheIsBounded(t *testing.T) {
-	for _, c := range []cache{{t.TempDir(), 3200, 100}, {t.TempDir(), 1 << 20, 3}} {
+	for _, c := range []folder{{t.TempDir(), 3200, 100}, {t.TempDir(), 1 << 20, 3}} {
 		notes := filepath.Join(c.dir, "notes.txt")
 		if err := os.WriteFile(notes, make([]byte, 5000), 0o600); err != nil {
 			t.Fatal(err)
@@ -125,7 +125,7 @@ func TestCacheIsBounded(t *testing.T) {
 func TestCacheBetweenProcesses(t *testing.T) {
 	if dir := os.Getenv("GORUN_TEST_SHARED_CACHE"); dir != "" {
 		for i := range 100 {
-			fetch(t, cache{dir, 1 << 20, 3}.get, fmt.Sprint(i%5))
+			fetch(t, folder{dir, 1 << 20, 3}.get, fmt.Sprint(i%5))
 		}
 		return
 	}
