@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	_ "github.com/gorun-gpu/gorun/internal/testenv" // for Wine
 )
 
 // fetch reports whether get had to build, and checks what it returns.
