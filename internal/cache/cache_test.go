@@ -123,6 +123,28 @@ func TestCacheIsBounded(t *testing.T) {
 	}
 }
 
+// Windows removes no file that is open, so such an entry goes when the next one is stored.
+func TestCacheEvictsAnOpenEntry(t *testing.T) {
+	c := folder{t.TempDir(), 1 << 20, 1}
+	fetch(t, c.get, "old")
+	old := entries(c.dir)[0]
+	if err := os.Chtimes(old, time.Time{}, time.Now().Add(-time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := os.Open(old)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !fetch(t, c.get, "new") || fetch(t, c.get, "new") {
+		t.Error("want the new entry kept")
+	}
+	reader.Close()
+	fetch(t, c.get, "next")
+	if left := entries(c.dir); len(left) != 1 || left[0] == old {
+		t.Errorf("got the entries %v, want one that is not the oldest", left)
+	}
+}
+
 // The processes write, read and evict the same few entries.
 func TestCacheBetweenProcesses(t *testing.T) {
 	if dir := os.Getenv("GORUN_TEST_SHARED_CACHE"); dir != "" {
@@ -149,7 +171,12 @@ func TestCacheBetweenProcesses(t *testing.T) {
 			t.Error(out)
 		}
 	}
-	if left, _ := os.ReadDir(dir); len(left) == 0 || len(left) > 3 {
-		t.Errorf("got the files %v, want 1 to 3", left)
+	if left, _ := os.ReadDir(dir); len(left) == 0 || len(left) != len(entries(dir)) {
+		t.Errorf("got the files %v, want entries alone", left)
+	}
+	// On Windows the last eviction may have met an entry that the other process had open.
+	fetch(t, folder{dir, 1 << 20, 3}.get, "alone")
+	if left := entries(dir); len(left) > 3 {
+		t.Errorf("got the entries %v, want at most 3", left)
 	}
 }
