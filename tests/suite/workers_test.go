@@ -46,7 +46,7 @@ func TestEachKindOfLossCostsOneEntry(t *testing.T) {
 			local gpu = require "gpu"
 			local spin = gpu.kernel("i32[]", function(x) while x[0] == 0 do x[1] = x[1] + 1 end end)
 			it("kernel", function() gpu.device():launch(spin, 1, gpu.device():buffer("i32", 2)) end)` + passing("a"),
-		"b_spec.lua": `it("stopped", function() os.execute("kill -STOP $PPID") end)` + passing("b"),
+		"b_spec.lua": `it("stopped", function() os.execute("kill -STOP $PPID; sleep 9") end)` + passing("b"),
 		"c_spec.lua": `
 			it("segv", function() xfail("no cover") os.execute("kill -SEGV $PPID; sleep 9") end)
 			describe("up", function() setup(function() ` + killWorker + ` end) it("unseen", print) end)
