@@ -32,7 +32,7 @@ type Budget struct {
 
 // Before a refusal the other states take a census too. One that runs has
 // answerTime to start on it, since it may be in a host function. One that has
-// started, or holds more and so should be the one to stop, has verdictTime.
+// started, or holds more and so should be the one to stop, has up to verdictTime.
 const (
 	answerTime  = 100 * time.Millisecond
 	verdictTime = 2 * time.Second
@@ -102,36 +102,44 @@ func (b *Budget) findRoom(ctx context.Context, own *machine, fits func() bool) b
 		return true
 	}
 	if b.reclaim != nil {
-		if b.reclaim(); fits() {
-			return true
+		b.reclaim()
+	}
+	askedAt := map[*machine]time.Time{}
+	for start := time.Now(); !fits(); time.Sleep(time.Millisecond) {
+		if !b.askOthers(own, askedAt) || time.Since(start) >= verdictTime || ctx.Err() != nil {
+			return fits()
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(b.members()), func(m *machine) bool { return m == own })
-	for _, m := range others {
-		m.asked.Store(true)
+	return true
+}
+
+// askOthers asks each state but own for a census, also one that has joined since the last
+// round, and reports whether any is worth waiting for. If own would be stopped for lack of
+// room, a larger state is asked anew in each round, to be stopped in its place.
+func (b *Budget) askOthers(own *machine, askedAt map[*machine]time.Time) (pending bool) {
+	var share int64
+	var atStake bool
+	if own != nil {
+		own.asked.Store(false)
+		share, atStake = own.share.Load(), own.inAudit.Load()
 	}
-	for start := time.Now(); ; time.Sleep(time.Millisecond) {
-		var share int64
-		if own != nil {
-			own.asked.Store(false)
-			share = own.share.Load()
+	for _, m := range b.members() {
+		if m == own {
+			continue
 		}
-		var patience time.Duration
-		for _, m := range others {
-			m.answerInSleep()
-			if asked := m.asked.Load(); m.inAudit.Load() && (asked || m.share.Load() > share) {
-				patience = verdictTime
-			} else if asked {
-				patience = max(patience, answerTime)
-			}
+		auditing := m.inAudit.Load()
+		if askedAt[m].IsZero() || atStake && !auditing && m.share.Load() > share {
+			askedAt[m] = time.Now()
+			m.asked.Store(true)
 		}
-		if fits() {
-			return true
-		}
-		if time.Since(start) >= patience || ctx.Err() != nil {
-			return false
+		m.answerInSleep()
+		if asked := m.asked.Load(); auditing || m.inAudit.Load() {
+			pending = pending || asked || m.share.Load() > share
+		} else if asked {
+			pending = pending || time.Since(askedAt[m]) < answerTime
 		}
 	}
+	return pending
 }
 
 // account is a state's part in a budget.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -252,6 +253,66 @@ func TestOnlyTheRunawayIsStopped(t *testing.T) {
 	if group.Wait(); b.Used() != 0 {
 		t.Errorf("%d bytes are left", b.Used())
 	}
+}
+
+func TestStateThatJoinsDuringAWaitIsCountedToo(t *testing.T) {
+	b := NewBudget(testLimit, nil)
+	first, joined := limited(b), false
+	machineOf(first).inAudit.Store(true)
+	found := b.findRoom(t.Context(), nil, func() bool {
+		if !joined && machineOf(first).asked.Load() {
+			joined = true
+			Close(first)
+			late := limited(b)
+			expect(t, late, keepMost, "")
+			expect(t, late, "kept = nil", "")
+			Sleep(late)
+		}
+		return joined && b.take(5e6)
+	})
+	if !found {
+		t.Errorf("got no room, with %d bytes counted", b.Used())
+	}
+}
+
+// Its answer says only that there was room at that moment.
+func TestLargerStateThatWentOnIsAskedAgain(t *testing.T) {
+	b := NewBudget(testLimit, nil)
+	small, large := machineOf(limited(b)), limited(b)
+	expect(t, large, keepMost, "")
+	small.inAudit.Store(true)
+	answers := 0
+	found := b.findRoom(t.Context(), small, func() bool {
+		if machineOf(large).asked.Swap(false) {
+			answers++
+		}
+		return answers == 2
+	})
+	if !found {
+		t.Errorf("gave up after %d answers", answers)
+	}
+}
+
+func TestLargerStateInAHostFunctionIsWaitedFor(t *testing.T) {
+	b := NewBudget(testLimit, nil)
+	small, large := limited(b), limited(b)
+	waiting, closed := make(chan struct{}), make(chan struct{})
+	large.Register("slow", func(*lua.LState) int {
+		close(waiting)
+		for !machineOf(large).asked.Load() {
+			time.Sleep(time.Millisecond)
+		}
+		time.Sleep(3 * answerTime)
+		return 0
+	})
+	go func() {
+		defer close(closed)
+		defer Close(large)
+		expectError(t, large, keepMost+" slow() for _ = 1, 1e8 do end", "out of host memory")
+	}()
+	<-waiting
+	expect(t, small, "kept = ('x'):rep(4e6)", "")
+	<-closed
 }
 
 func TestModulesCount(t *testing.T) {
