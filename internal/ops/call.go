@@ -235,6 +235,11 @@ func constant(t base.DType, value any) *tensor.Value {
 	return tensor.Fill(t, nil, tensor.Number{Value: value})
 }
 
+// onIndices is apply with a result of i32.
+func onIndices(function string, args ...*tensor.Value) *tensor.Value {
+	return apply(function, base.I32, args...)
+}
+
 // apply maps a function of kernels/functions.lua over values that broadcast.
 func apply(function string, t base.DType, args ...*tensor.Value) *tensor.Value {
 	shape := broadcast(args...)

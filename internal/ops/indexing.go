@@ -179,15 +179,14 @@ func nonzero(c *call) *tensor.Value {
 	flags := x.Cast(base.Bool).Reshape(x.Count())
 	c.Count = tensor.Reduce(tensor.Add, base.I32, flags, 0)
 	c.Counted = func(count int) []*tensor.Value {
-		whole := func(function string, args ...*tensor.Value) *tensor.Value { return apply(function, base.I32, args...) }
-		rank := whole("where", flags, whole("sub", tensor.Scan(base.I32, flags, 0), constant(base.I32, 1)), constant(base.I32, -1))
+		rank := onIndices("where", flags, onIndices("sub", tensor.Scan(base.I32, flags, 0), constant(base.I32, 1)), constant(base.I32, -1))
 		flat := tensor.Scatter(tensor.Distinct, constant(base.I32, 0).Expand(tensor.ShapeOf(count)), rank, tensor.Count(x.Count()), 0)
 		if x.Rank() == 1 {
 			return []*tensor.Value{flat}
 		}
 		lists := make([]*tensor.Value, x.Rank())
 		for axis, stride := range x.Shape.Strides() {
-			lists[axis] = whole("whole_remainder", whole("quotient", flat, constant(base.I32, stride)), constant(base.I32, x.Shape[axis]))
+			lists[axis] = onIndices("whole_remainder", onIndices("quotient", flat, constant(base.I32, stride)), constant(base.I32, x.Shape[axis]))
 		}
 		return lists
 	}

@@ -256,11 +256,7 @@ func flip(c *call) *tensor.Value {
 
 // padded returns x with a value, which has no axes, before and after one axis.
 func padded(x *tensor.Value, axis int, before, after tensor.Size, value *tensor.Value) *tensor.Value {
-	return between(x, axis, value.Expand(x.Shape.With(axis, before)), value.Expand(x.Shape.With(axis, after)))
-}
-
-func between(x *tensor.Value, axis int, before, after *tensor.Value) *tensor.Value {
-	parts := []*tensor.Value{before, x, after}
+	parts := []*tensor.Value{value.Expand(x.Shape.With(axis, before)), x, value.Expand(x.Shape.With(axis, after))}
 	if parts = slices.DeleteFunc(parts, func(v *tensor.Value) bool { return v != x && v.Shape[axis].Is(0) }); len(parts) == 1 {
 		return x
 	}
@@ -285,19 +281,20 @@ func pad(c *call) *tensor.Value {
 		c.need(length, "pads: got %v and %v for an axis of %v, want to cut no more than it has", pads[i], pads[i+1], x.Shape[axis])
 		x = x.Slice(axis, cut, length, 1)
 		most, last := before.AtLeast(after), length.Plus(-1)
+		place, end := onIndices("sub", tensor.Count(length.Add(before).Add(after)), constant(base.I32, before)), constant(base.I32, last)
 		switch {
 		case most.Is(0):
 		case mode == "constant":
 			x = padded(x, axis, before, after, value)
 		case mode == "reflect":
 			c.need(last.Sub(most), "pads: got %v for an axis of %v, want less than that to reflect", most, length)
-			x = between(x, axis, x.Slice(axis, before, before, -1), x.Slice(axis, last.Plus(-1), after, -1))
+			x = take(x, onIndices("sub", end, onIndices("abs", onIndices("sub", end, onIndices("abs", place)))), axis, tensor.Trusted)
 		case mode == "replicate":
 			c.need(last, "got an empty axis, want an element to replicate")
-			x = between(x, axis, x.Slice(axis, zero, before, 0), x.Slice(axis, last, after, 0))
+			x = take(x, onIndices("minimum", onIndices("maximum", place, constant(base.I32, 0)), end), axis, tensor.Trusted)
 		default:
 			c.need(length.Sub(most), "pads: got %v for an axis of %v, want at most that to go round", most, length)
-			x = between(x, axis, x.Slice(axis, length.Sub(before), before, 1), x.Slice(axis, zero, after, 1))
+			x = take(x, onIndices("whole_remainder", place, constant(base.I32, length)), axis, tensor.Trusted)
 		}
 	}
 	return x
