@@ -74,6 +74,7 @@ func (p product) check(t *testing.T, d *runtime.Device) {
 }
 
 // tiledProducts has edges within a tile on each axis, with rows that can be read in wide pieces and rows that cannot.
+// The last two are shallower than a tile.
 func tiledProducts(dtype runtime.DType) []product {
 	return []product{
 		{dtype, eagerly, 130, 136, 136, false, nil, nil},
@@ -81,6 +82,8 @@ func tiledProducts(dtype runtime.DType) []product {
 		{dtype, inDynamicGraph, 72, 80, 72, false, []int{2, 1}, []int{3}},
 		{dtype, inGraph, 129, 136, 136, true, nil, nil},
 		{dtype, eagerly, 67, 69, 77, true, []int{3}, []int{2, 1}},
+		{dtype, eagerly, 515, 517, 9, false, nil, nil},
+		{dtype, inGraph, 300, 304, 25, true, nil, nil},
 	}
 }
 
@@ -142,7 +145,7 @@ func TestMatmulInTiles(t *testing.T) {
 		halves, others := slices.Concat(tiledProducts(runtime.F16), tiledProducts(runtime.BF16)), products
 		d := openLesser(t, cfg, func(*driver.Card) {})
 		if !allOps && d.Info().Kind != "gpu" {
-			products, halves, others = products[:3], nil, []product{halves[9]}
+			products, halves, others = products[:3], nil, []product{halves[11]}
 		}
 		for _, p := range slices.Concat(products, halves) {
 			p.check(t, d)
@@ -169,7 +172,7 @@ func TestMatmulOnTensorCores(t *testing.T) {
 					if d.Info().Kind != "gpu" {
 						t.Skip("a software device takes the plain path")
 					}
-					for _, p := range slices.Concat(tiledProducts(runtime.F16), tiledProducts(runtime.I8)[:3], deepProducts(runtime.F16)) {
+					for _, p := range slices.Concat(tiledProducts(runtime.F16), slices.Delete(tiledProducts(runtime.I8), 3, 5), deepProducts(runtime.F16)) {
 						p.check(t, d)
 					}
 					checkWithoutDepth(t, d, runtime.F16, 256)

@@ -56,6 +56,8 @@ const (
 	cached = 10000
 	// formulaTime is what a busy unit takes to find one element of a view.
 	formulaTime = 0.15
+	// singleStores is what rows that start anywhere add to a tile of plain sums that is too large to leave by way of shared memory.
+	singleStores = 9000
 )
 
 // hasTiles reports whether tile.dot takes a type.
@@ -127,6 +129,21 @@ func (d *Device) inLibrary(p *product, followed bool) float64 {
 	return time
 }
 
+// fitted returns a size of tile as it serves p.
+func (d *Device) fitted(t tileSize, p *product) tileSize {
+	leastDepth := max(16, 32/p.a.Type.Size()) // that tensor cores take
+	for p.block%t.depth != 0 || t.depth > leastDepth && 2*p.k.Max() <= t.depth {
+		t.depth, t.turn = t.depth/2, t.turn*0.6
+	}
+	if d.isVulkan() && d.reading(p) > cached { // with no copy that runs ahead, a group that is alone waits for each turn's loads
+		t.least = max(t.least, t.turn)
+	}
+	if !d.TensorCores(p.a.Type) && t.height*t.width >= 128*128 && p.n.IsFixed() && !p.n.IsMultiple(lanes) {
+		t.edge += singleStores
+	}
+	return t
+}
+
 // quickest returns the tiles and the span that take the least time, for a product of up to so many rows.
 func (s *scheduler) quickest(whole *product, rows int, followed bool) (best choice, least float64) {
 	const leastSpan = 128
@@ -136,19 +153,18 @@ func (s *scheduler) quickest(whole *product, rows int, followed bool) (best choi
 	}
 	// The second factor of a convolution's windows, for one, is a formula. A tile that is as high as all the rows works that out as it loads.
 	_, inMemory := s.lying(whole.b, whole.batch, whole.k, whole.n)
+	part := *whole
+	part.m = tensor.Fixed(rows)
 	for _, t := range s.machineFor(whole.a.Type).tiles {
 		if elements := float64(t.width * t.depth); !inMemory && whole.block == 0 && rows <= t.height && whole.b.Op == tensor.OpView {
 			t.turn, t.least = t.turn+elements*formulaTime, t.least+4*elements*formulaTime
 		}
-		for whole.block%t.depth != 0 {
-			t.depth, t.turn = t.depth/2, t.turn*0.6
-		}
+		t = s.fitted(t, &part)
 		for parts := 1; parts == 1 || whole.k.Max() >= parts*leastSpan; parts += max(parts/3, 1) {
-			p, span := *whole, whole.longSpan()
+			p, span := part, whole.longSpan()
 			if shorter := base.AlignUp(over(whole.k.Max(), parts), t.depth); parts > 1 && (span == 0 || shorter < span) {
 				span = shorter
 			}
-			p.m = tensor.Fixed(rows)
 			if p.cutIntoSpans(span, whole.count()); parts > 1 && p.spans.Max()*span < p.k.Max() {
 				break
 			}

@@ -130,6 +130,9 @@ func TestKernelsOfPrograms(t *testing.T) {
 			x := m.op("pad", m.op("flip", m.input(f32, 300, 40)), list{1, 2})
 			return m.op("sum", m.op("slice", m.op("concat", list{x, x}), 0, 5, 500, 2), 1)
 		}, "elementwise reduce"},
+		{"edges on two axes", func(m *model) value {
+			return m.op("pad", m.input(f32, 8, 64, 128, 128), list{1, 1, 2, 2}, ops.Options{"mode": "reflect"})
+		}, "elementwise"},
 		{"maps go with the product before them", func(m *model) value {
 			x := m.input(f32, 1, 256)
 			return m.op("softmax", m.op("relu", m.op("matmul", m.op("tanh", m.op("matmul", x, m.input(f32, 256, 256))), m.input(f32, 256, 256))))
@@ -327,6 +330,29 @@ func TestDeepProductsFillTheCard(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestTilesFitTheProduct(t *testing.T) {
+	vulkan := largeGPU(false)
+	vulkan.Code = driver.SPIRV
+	tiles := func(d Device, dtype base.DType, rows, depth, columns int) table {
+		m := &model{}
+		plan, _ := m.plan(t, d, m.op("matmul", m.input(dtype, rows, depth), m.input(dtype, columns, depth), byRows))
+		return plan.Steps[slices.IndexFunc(plan.Steps, func(s Step) bool { return s.Kernel.file == "matmul_large" })].Kernel.constants
+	}
+	for _, d := range []Device{largeGPU(false), vulkan} {
+		for dtype, want := range map[base.DType]int{f16: 16, f32: 16, base.I8: 32} {
+			if got := tiles(d, dtype, 8192, 8, 4096)["DEPTH"]; got != want {
+				t.Errorf("a depth of 8 in %s got tiles of %v, want %d", dtype, got, want)
+			}
+		}
+		if got := tiles(d, f32, 2048, 256, 5001); got["HEIGHT"] == 128 && got["WIDTH"] == 128 {
+			t.Error("odd rows got a tile that stores single elements")
+		}
+	}
+	if tiles(vulkan, f16, 32, 14336, 4096)["SPANNED"] != true {
+		t.Error("each unit has one group to read a large matrix")
 	}
 }
 

@@ -145,10 +145,20 @@ func (x *expander) storePanels(w *kernel.Window, s *panels) {
 			x.do(kernel.Intrinsic{Op: kernel.StoreChunk, Refs: c.in(w), Args: append(x.read(x.memory, word, chunkWords), c.inside)})
 		})
 	}, func() {
-		x.eachRun(s, perWord(s.elem), 1, func(runs []run) {
-			for i, v := range unpack(s.elem, x.read(x.memory, runs[0].word, 1)...) {
-				e := placeIn(w, runs[0].row, add(runs[0].column, number(i)))
-				x.when(e.inside, func() { x.write(w.Memory, e.at, v) })
+		most := mostInFlight
+		if x.tall { // as in inFlight
+			most = 1
+		}
+		x.eachRun(s, perWord(s.elem), most, func(runs []run) {
+			words := make([]expr, len(runs))
+			for j, r := range runs {
+				words[j] = x.read(x.memory, r.word, 1)[0]
+			}
+			for j, r := range runs {
+				for i, v := range unpack(s.elem, words[j]) {
+					e := placeIn(w, r.row, add(r.column, number(i)))
+					x.when(e.inside, func() { x.write(w.Memory, e.at, v) })
+				}
 			}
 		})
 	})

@@ -32,12 +32,14 @@ func (x *expander) eachRun(s *panels, length, most int, visit func([]run)) {
 	})
 }
 
+const mostInFlight = 4
+
 // inFlight returns how many runs a thread loads at a time. Where it happens once, or for the heads of attention, short code matters more.
 func (x *expander) inFlight() int {
 	if x.loops == 0 || x.tall {
 		return 1
 	}
-	return 4
+	return mostInFlight
 }
 
 // padWord returns a word full of w's padding.
