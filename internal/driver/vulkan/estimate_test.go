@@ -61,9 +61,14 @@ func TestOnlyLongWorkGoesAheadOfASlowHost(t *testing.T) {
 			r.sync()
 			assume(step, each)
 			before := s.sent.Load()
+			s.device.courier.working.Lock()
 			r.submit(step)
 			time.Sleep(2 * firstPatience)
 			r.submit(step)
+			if s.handedOver.Load() != s.sent.Load() {
+				r.Errorf("a batch of %v was left to the courier", each)
+			}
+			s.device.courier.working.Unlock()
 			if r.sync(); s.sent.Load()-before != want {
 				r.Errorf("two launches of %v took %d submits, want %d", each, s.sent.Load()-before, want)
 			}

@@ -117,9 +117,13 @@ func (s *stream) add(c *driver.Command) error {
 	if c.Op == driver.OpGraph && estimate > submitTime {
 		return s.unroll(c.Graph.(*graph), k, c.Barrier)
 	}
-	if b := s.next.batch; b != nil && (min(b.work.estimate, estimate) > 0 && b.work.estimate+estimate > submitTime || s.hasWaited(b)) {
-		if err := s.cut(); err != nil {
-			return err
+	if b := s.next.batch; b != nil {
+		full := min(b.work.estimate, estimate) > 0 && b.work.estimate+estimate > submitTime
+		if full || s.hasWaited(b) {
+			// A few short launches would be over before the courier has woken, and their sync would wait for it.
+			if err := s.cut(full || s.burst); err != nil {
+				return err
+			}
 		}
 	}
 	if s.next.batch == nil {
@@ -156,8 +160,8 @@ const (
 // cut submits the open batch ahead of its Signal. Barriers and awaits reach from one
 // submit into the next. Only long graphs make more batches than the runtime allows
 // commands, and the host then waits for the oldest.
-func (s *stream) cut() error {
-	err := s.dispatch(true)
+func (s *stream) cut(byCourier bool) error {
+	err := s.dispatch(byCourier)
 	for err == nil && s.sent.Load()-s.passed.Load() > inFlight {
 		if _, err = s.read(s.sent.Load()-inFlight, 0, submitTime); err == nil {
 			err = s.device.Err()
