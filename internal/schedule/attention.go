@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+
 	"github.com/gorun-gpu/gorun/internal/base"
 	"github.com/gorun-gpu/gorun/internal/tensor"
 )
@@ -153,7 +154,6 @@ func (s *scheduler) join(c chunks, out sink) {
 }
 
 func (s *scheduler) attention(v *tensor.Value, out sink) {
-	const leastKeys = 1024
 	if len(out.stores) > 1 {
 		s.byWayOf(v.Type, out, func(y *tensor.Value) { s.attention(v, into(y)) })
 		return
@@ -167,6 +167,10 @@ func (s *scheduler) attention(v *tensor.Value, out sink) {
 	few, wanted, leastChunk := s.units()/2, 2*s.units(), 256
 	if height == fewQueries && !s.isHost() {
 		few, leastChunk = s.units(), 128
+	}
+	leastKeys := 1024
+	if height == fewQueries && s.isVulkan() && max(size, width) > 128 { // whose turns are short, and slow
+		leastKeys = 256
 	}
 	if threads == warp {
 		wanted *= 2

@@ -356,6 +356,14 @@ func TestTilesFitTheProduct(t *testing.T) {
 	}
 }
 
+func TestVulkanSharesAShortCacheOfWideHeads(t *testing.T) {
+	m, d := &model{}, largeGPU(false)
+	d.Code = driver.SPIRV
+	if _, got := m.plan(t, d, m.op("attention", m.input(f16, 1, 8, 1, 256), m.input(f16, 1, 8, 400, 256), m.input(f16, 1, 8, 400, 256))); got != "attention attention_join" {
+		t.Errorf("got %q, want the keys in parts", got)
+	}
+}
+
 func TestAModestProductTakesWhatFollows(t *testing.T) {
 	narrow := largeGPU(false)
 	narrow.Code = driver.SPIRV
